@@ -1,0 +1,18 @@
+"""Tells at what visibility, rain rate and distance a perception stack stops seeing."""
+
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = ["benchmark"]
+
+if TYPE_CHECKING:
+    from mufora.api import benchmark
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that commands and nodes start quickly."""
+        if name != "benchmark":
+            raise AttributeError(name)
+        from mufora.api import benchmark
+
+        return benchmark

@@ -1,0 +1,43 @@
+"""Errors that end a command with one line."""
+
+import errno
+import sys
+import traceback
+
+
+class InputError(Exception):
+    """Bad input. The message names the file, the cause and the remedy."""
+
+    exit_code = 2
+
+
+class RunError(Exception):
+    """A run that could not go on, though its input was sound."""
+
+    exit_code = 1
+
+
+class SetupError(RunError):
+    """Something is missing that every frame needs, so skipping the frame would not help."""
+
+    exit_code = 2
+
+
+def explain(error: Exception) -> int:
+    """Print what went wrong and return the exit code. Only a bug gets a traceback."""
+    if isinstance(error, InputError | RunError):
+        line, code = str(error), error.exit_code
+    elif isinstance(error, OSError) and error.strerror:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = (
+            "free some space; finished frames are kept" if full else "check the path and its rights"
+        )
+        line, code = (
+            f"{error.filename or 'the output'}: {error.strerror.lower()}; {remedy}",
+            1 if full else 2,
+        )
+    else:
+        traceback.print_exception(error)
+        return 1
+    print(f"mufora: {' '.join(line.splitlines())}", file=sys.stderr, flush=True)
+    return code
