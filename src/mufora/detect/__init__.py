@@ -1,0 +1,1 @@
+"""Detectors: images in, boxes in source pixels out."""

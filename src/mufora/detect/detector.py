@@ -1,0 +1,95 @@
+"""A model on the fastest engine that this machine has."""
+
+import ctypes
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+from mufora.detect.spec import Spec
+from mufora.detect.weights import find_weights
+from mufora.errors import InputError
+from mufora.frames import Array, Detections, Image
+
+GPU_BATCH = 32
+
+
+class Engine(Protocol):
+    spec: Spec
+    name: str
+    device: str
+    precision: str
+
+    def __call__(self, images: list[Image]) -> list[Array]: ...
+
+
+@cache
+def pick_device(wanted: str) -> str:
+    """Return `cpu` or `cuda:N`. A GPU that was asked for is never replaced by the CPU."""
+    count = 0 if wanted == "cpu" else _gpu_count()
+    if wanted == "cpu" or (wanted == "auto" and not count):
+        return "cpu"
+    index = int(wanted.partition(":")[2] or 0)
+    if index >= count:
+        raise InputError(f"--device {wanted}: torch finds {count or 'no'} GPUs; use --device cpu")
+    return f"cuda:{index}"
+
+
+def _gpu_count() -> int:
+    try:
+        ctypes.CDLL("libcuda.so.1")  # Without a driver, spare the seconds of importing torch.
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def model_name(model: str) -> str:
+    """The name under which a model's rows are kept."""
+    path = Path(model).absolute()
+    return path.name if path.is_dir() else path.name.removesuffix(".pt").removesuffix(".pth")
+
+
+class Detector:
+    """Calls take a list of BGR images of any sizes and return each one's detections."""
+
+    def __init__(
+        self, model: str, device: str = "auto", precision: str = "auto", min_score: float = 0.05
+    ) -> None:
+        device = pick_device(device)
+        self._weights, self._min_score = find_weights(model), min_score
+        self._engine: Engine
+        if device == "cpu":
+            from mufora.detect.cpu_engine import CpuEngine
+
+            self._engine = CpuEngine(self._weights)
+        else:
+            from mufora.detect.cuda_engine import CudaEngine
+
+            self._engine = CudaEngine(self._weights, device, half=precision == "auto")
+
+    def __call__(self, images: list[Image]) -> list[Detections]:
+        by_size = defaultdict(list)
+        for position, image in enumerate(images):
+            by_size[image.shape[:2]].append(position)
+        found = {}
+        for (height, width), positions in by_size.items():
+            outputs = self._engine([images[position] for position in positions])
+            for position, output in zip(positions, outputs, strict=True):
+                found[position] = self._engine.spec.read(output, height, width, self._min_score)
+        return [found[position] for position in range(len(images))]
+
+    def compile(self, batch: int, height: int, width: int) -> None:
+        """Build the GPU's fastest kernels for one shape, unless the cache has them."""
+        if compile_now := getattr(self._engine, "compile", None):
+            compile_now(batch, height, width)
+
+    def describe(self) -> dict[str, Any]:
+        engine = self._engine
+        return {
+            "sha256": self._weights.sha256,
+            "device": engine.device,
+            "precision": engine.precision,
+            "engine": engine.name,
+        }

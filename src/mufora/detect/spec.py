@@ -1,0 +1,79 @@
+"""What goes into a network and how to read what comes out. Needs no torch."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mufora.detect import resample
+from mufora.frames import Array, Detections, Image
+
+PAD_VALUE = 114
+MAX_DETECTIONS = 300
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How an image is scaled and padded into the network's input."""
+
+    height: int
+    width: int
+    top: int = 0
+    bottom: int = 0
+    left: int = 0
+    right: int = 0
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Each rule follows the model's own library, so that scores equal its stock prediction."""
+
+    classes: list[str]
+    resize: str
+    """`letterbox` or `stretch` as in Ultralytics, `shortest` as in DETR, or `none`."""
+    size: int = 0
+    longest: int = 0
+    stride: int = 32
+    nms_iou: float | None = None
+
+    def fit(self, height: int, width: int) -> Fit:
+        if self.resize == "none":
+            return Fit(height, width)
+        if self.resize == "stretch":
+            return Fit(self.size, self.size)
+        short, long = sorted((height, width))
+        if self.resize == "shortest":
+            edge = min(self.size, self.longest * short / long)
+            sides = max(round(edge), 1), long if short == round(edge) else int(edge * long / short)
+            return Fit(*(sides if height <= width else sides[::-1]))
+        rows, columns = (max(round(side * (self.size / long)), 1) for side in (height, width))
+        spare_y, spare_x = (self.size - rows) % self.stride, (self.size - columns) % self.stride
+        top, left = spare_y // 2, spare_x // 2
+        return Fit(rows, columns, top, spare_y - top, left, spare_x - left)
+
+    def prepare(self, image: Image) -> Image:
+        fit = self.fit(*image.shape[:2])
+        size = fit.width, fit.height
+        if self.resize == "shortest":
+            return resample.resize(image, fit.height, fit.width)
+        if size != image.shape[1::-1]:
+            image = cv2.resize(image, size)
+        border = fit.top, fit.bottom, fit.left, fit.right
+        return cv2.copyMakeBorder(image, *border, cv2.BORDER_CONSTANT, value=(PAD_VALUE,) * 3)
+
+    def read(self, output: Array, height: int, width: int, min_score: float) -> Detections:
+        """Turn a network's 6 x N rows of xyxy, score and class into detections, best first."""
+        rows = output[:, output[4] >= min_score].T.astype(float)
+        if self.nms_iou is None:
+            order = np.argsort(-rows[:, 4], kind="stable")
+        else:
+            # Shifted apart by class, so that one pass keeps classes from suppressing each other.
+            xywh = np.hstack([rows[:, :2] + rows[:, 5:] * 1e4, rows[:, 2:4] - rows[:, :2]])
+            order = np.asarray(cv2.dnn.NMSBoxes(xywh, rows[:, 4], 0, self.nms_iou), int).ravel()  # type: ignore[arg-type]
+        rows, fit = rows[order[:MAX_DETECTIONS]], self.fit(height, width)
+        corners = (rows[:, :4].reshape(-1, 2) - (fit.left, fit.top)) * (
+            width / fit.width,
+            height / fit.height,
+        )
+        labels = [self.classes[int(index)] for index in rows[:, 5]]
+        return Detections.of(corners.clip(0, (width, height)), rows[:, 4], labels)
