@@ -1,0 +1,1 @@
+"""Takes weather out of images and clouds."""

@@ -1,0 +1,86 @@
+"""Two inversions of Koschmieder's veil: one guesses the transmission, the other knows it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from mufora.depth.guided import guided_upsample
+from mufora.depth.stereo import right_depth
+from mufora.frames import Array, Calibration, Camera, Frame, Image
+from mufora.frames.calibration import range_per_depth
+from mufora.restore.outliers import filter_cloud
+from mufora.weather.camera import darkest_channel, haziest_colour, noise_levels
+from mufora.weather.light import LINEAR, arrays
+from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
+
+MAX_NOISE_LEVELS = 8.0
+"""The gain stops where it would raise the sensor's noise past this, in 8-bit levels."""
+MAX_GAIN = 10.0
+HAZE_REMOVED = 0.7
+"""He et al. take 0.95, which darkens real haze far past the clear scene."""
+_WORKING_WIDTH = 160
+
+
+def least_transmission(image: Image) -> float:
+    return float(np.clip(noise_levels(image) / MAX_NOISE_LEVELS, 1 / MAX_GAIN, 1))
+
+
+def dark_channel(image: Image, removed: float = HAZE_REMOVED) -> Image:
+    """The dark channel prior: in a clear outdoor patch, some colour channel is nearly black."""
+    height, width = image.shape[:2]
+    scale = min(1, _WORKING_WIDTH / max(height, width))
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    airlight = haziest_colour(image).astype(np.float32).clip(1)
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA) / airlight
+    dark = cv2.erode(darkest_channel(small), np.ones((5, 5), np.uint8))
+    transmission = guided_upsample(1 - removed * dark, image, 11, 1e-3)
+    gain = 1 / transmission.clip(least_transmission(image), 1)
+    planes = [
+        cv2.add(
+            cv2.multiply(cv2.subtract(plane, level, dtype=cv2.CV_32F), gain), level, dtype=cv2.CV_8U
+        )
+        for plane, level in zip(cv2.split(image), airlight.tolist(), strict=True)
+    ]
+    return cv2.merge(planes)
+
+
+def physical(image: Image, depth_m: Array, camera: Camera, visibility_m: float) -> Image:
+    """Invert the veil that this visibility lays over these depths, in linear light."""
+    optical_depth = depth_m * range_per_depth(camera) * (OPTICAL_DEPTH_AT_VISIBILITY / visibility_m)
+    transmission, light = np.exp(-optical_depth), arrays().decode(image)
+    airlight = _airlight(image, light, transmission)[:, None, None]
+    light -= airlight
+    # Depth and visibility are never exact. No surface is darker than black, which bounds the gain.
+    blackest = cv2.blur((-light / airlight).max(axis=0), (3, 3))
+    light /= np.maximum(np.maximum(transmission, blackest * 1.02), least_transmission(image)).clip(
+        None, 1
+    )
+    return arrays().encode(light + airlight)
+
+
+def _airlight(image: Image, light: Array, transmission: Array) -> Array:
+    """Take the colour of the pixels that are nearly all veil, if there are any."""
+    coarse = transmission[::4, ::4]
+    veiled = coarse <= min(0.1, np.quantile(coarse, 0.03))
+    if veiled.sum() < 20:
+        return np.asarray(LINEAR[haziest_colour(image)].clip(1e-4))
+    return np.asarray(np.median(light[:, ::4, ::4][:, veiled], axis=1).clip(1e-4))
+
+
+def physical_frame(
+    frame: Frame, calibration: Calibration, depth: Callable[[Frame], Array]
+) -> Frame:
+    """Dehaze both images with what a vehicle has: its LiDAR in this fog, and a visibility."""
+    visibility_m = frame.conditions.visibility_smoothed_m
+    if frame.left is None or not visibility_m:
+        return frame
+    clouds = {name: filter_cloud(cloud) for name, cloud in frame.clouds.items()}
+    measured = calibration.camera_from_lidar.keys() & clouds.keys()
+    depth_m = depth(replace(frame, clouds=clouds, depth_m=None if measured else frame.depth_m))
+    camera, right = calibration.camera, frame.right
+    if right is not None and right.shape == frame.left.shape:
+        moved_m = right_depth(depth_m, camera.fx * (calibration.baseline_m or 0))
+        right = physical(right, moved_m, camera, visibility_m)
+    return replace(frame, left=physical(frame.left, depth_m, camera, visibility_m), right=right)

@@ -1,0 +1,67 @@
+"""Removes drops and flakes from a cloud: points with too few neighbours for their range.
+
+This is DROR's test, counted on a grid of direction and log range in place of a k-d tree: a
+cell grows with range as the spacing of the beams does.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from mufora.frames import Array, Cloud
+from mufora.frames.arrays import columns, intensity, lengths, without
+
+MAX_CLUTTER_RANGE_M = 12.0
+"""The weather's echo does not clear the noise from farther away."""
+_RANGE_STEP = 0.03
+_POINTS_PER_CELL = 4.0
+_COARSE_RAD = np.radians(3)
+_TABLE = 2**21
+_STRIDES = (1, 1031, 412_009)  # Far enough apart that few occupied cells share a slot.
+# A point goes if less than this share of the beams around it end near its range.
+_LEAST_SHARE, _LEAST_SHARE_IF_BRIGHT, _LEAST_SHARE_IF_DIM = 0.15, 0.06, 0.25
+_DIM = 0.2
+"""Of the median intensity."""
+
+
+def find_clutter(cloud: Cloud) -> Array:
+    """Return a flag per point."""
+    xyz = columns(cloud)
+    range_m = lengths(xyz)
+    clutter = np.zeros(len(range_m), bool)
+    valid = np.flatnonzero(np.isfinite(range_m) & (range_m > 0.01))
+    if len(valid) < 100:
+        return clutter
+    (x, y, z), range_m = xyz.take(valid, axis=1), range_m[valid]
+    angles = np.arctan2(y, x), np.arcsin((z / range_m).clip(-1, 1))
+    covered = np.count_nonzero(np.bincount(_slots([angle / _COARSE_RAD for angle in angles])))
+    cell_rad = float(_COARSE_RAD * np.sqrt(_POINTS_PER_CELL * covered / len(valid)))
+    direction = [angle / cell_rad for angle in angles]
+    near = np.flatnonzero(range_m < MAX_CLUTTER_RANGE_M)
+    # Drops are a scattered minority in their direction, where a surface is most of it.
+    share = _around([*direction, np.log(range_m) / _RANGE_STEP], near) / _around(direction, near)
+    least: Array | float = _LEAST_SHARE
+    if (brightness := intensity(cloud)) is not None:
+        dim = brightness[valid[near]] < _DIM * np.median(brightness[valid][::7])
+        least = np.where(dim, _LEAST_SHARE_IF_DIM, _LEAST_SHARE_IF_BRIGHT)
+    clutter[valid[near]] = share < least
+    return clutter
+
+
+def _slots(axes: list[Array]) -> Array:
+    cells = (np.floor(axis).astype(np.intp) * stride for axis, stride in zip(axes, _STRIDES, strict=False))
+    return np.asarray(sum(cells) % _TABLE)
+
+
+def _around(axes: list[Array], chosen: Array) -> Array:
+    """Count the points in and next to the cell of each chosen point."""
+    slots = _slots(axes)
+    counts = np.bincount(slots, minlength=_TABLE).astype(np.int32)
+    own, total = slots[chosen], np.zeros(len(chosen), np.int32)
+    for steps in product((-1, 0, 1), repeat=len(axes)):
+        total += counts.take(own + np.dot(steps, _STRIDES[: len(axes)]), mode="wrap")
+    return total
+
+
+def filter_cloud(cloud: Cloud) -> Cloud:
+    return without(cloud, find_clutter(cloud))

@@ -1,0 +1,122 @@
+"""Weather in a point cloud. Each beam reports its strongest echo, if that clears the noise."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from mufora.frames import Array, Cloud
+from mufora.frames.arrays import columns, intensity, lengths, without
+from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY, Medium, Particles
+
+FLOOR = 0.9 / 200**2
+"""The weakest echo that counts, as reflectivity over range squared: white at 200 m."""
+DIVERGENCE_RAD = 3e-3
+MIN_RANGE_M = 1.5
+TYPICAL_REFLECTIVITY = 0.25
+_LIGHT_M_PER_S = 299_792_458.0
+_PULSE_S = 20e-9
+_TARGET_BACKSCATTER = 1e-6 / math.pi
+_FOG_RANGES_M = np.arange(0, 20.01, 0.1)  # The fog's echo peaks before 5 m and then dies away.
+
+
+@dataclass(frozen=True)
+class Returns:
+    cloud: Cloud
+    clutter: Array
+    """For each point of `cloud`, whether it is an echo of the weather."""
+    kept: Array
+    """For each point that came in, whether its beam still has a return."""
+
+
+@lru_cache(maxsize=64)
+def fog_echo(fog_per_m: float) -> Array:
+    """Return the fog's echo at each of `_FOG_RANGES_M`: the pulse convolved with the medium."""
+    step_s = 2 * _PULSE_S / 200
+    delay_s = (np.arange(200) + 0.5) * step_s
+    range_m = (_FOG_RANGES_M[:, None] - _LIGHT_M_PER_S * delay_s / 2).clip(0.1)
+    overlap = ((range_m - 0.9) / 0.1).clip(0, 1)  # Of the sender's and the receiver's views.
+    pulse = np.sin(np.pi * delay_s / (2 * _PULSE_S)) ** 2
+    integral = (pulse * np.exp(-2 * fog_per_m * range_m) * overlap / range_m**2).sum(1) * step_s
+    backscatter = 0.046 * fog_per_m / OPTICAL_DEPTH_AT_VISIBILITY
+    return np.asarray(integral * backscatter / _TARGET_BACKSCATTER)
+
+
+def weather_cloud(
+    cloud: Cloud, medium: Medium, rng: np.random.Generator, floor: float = FLOOR
+) -> Returns:
+    """`floor=0` loses no return, as in Hahner et al.'s fog model."""
+    xyz, brightness = columns(cloud), intensity(cloud)
+    range_m = np.nan_to_num(lengths(xyz), posinf=0)
+    valid = range_m > 0.01  # Beams without a return are NaN or zero, and stay so.
+    range_m[~valid] = 1
+    reflectivity = np.full_like(range_m, TYPICAL_REFLECTIVITY)
+    typical = 0.0
+    if brightness is not None:
+        typical = float(np.median(brightness[brightness != 0][::7]))
+        reflectivity = (brightness * (TYPICAL_REFLECTIVITY / typical)).clip(0.05, 1)
+    # Every point was seen in clear air, whatever its reflectivity seems to be.
+    clear_echo = np.maximum(reflectivity / range_m**2, np.float32(1.2 * floor))
+    dimming = np.exp(range_m * np.float32(-2 * medium.extinction_per_m))
+    echo, new_range_m = clear_echo * dimming, range_m.copy()
+    if floor:
+        # Only the jitter that the weaker echo adds to the recorded one.
+        spread_m = 0.09 * np.sqrt(floor / 2 * (1 / np.maximum(echo, floor) - 1 / clear_echo))
+        new_range_m += spread_m * rng.standard_normal(len(echo), np.float32)
+    clutter = np.zeros(len(echo), bool)
+    if medium.fog_per_m:
+        beams, at_m, strength = _fog_wins(medium.fog_per_m, range_m, dimming, floor, rng)
+        clutter[beams], new_range_m[beams], echo[beams] = True, at_m, strength
+    for kind in medium.particles:
+        beams, at_m, strength = _particle_echoes(kind, medium, len(echo), floor or FLOOR, rng)
+        wins = (strength > echo[beams]) & (at_m < range_m[beams])
+        beams = beams[wins]
+        clutter[beams], new_range_m[beams], echo[beams] = True, at_m[wins], strength[wins]
+    kept, clutter = (echo >= floor) | ~valid, clutter & valid
+    xyz *= np.where(valid, new_range_m / range_m, 1)
+    values = dict(zip("xyz", xyz, strict=True))
+    if brightness is not None:
+        as_clutter = (echo * new_range_m**2).clip(0, 1) * (typical / TYPICAL_REFLECTIVITY)
+        dimmed = np.where(clutter, as_clutter, np.where(valid, dimming, 1) * brightness)
+        kind_of = cloud.dtype["intensity"]
+        whole = kind_of.kind in "iu"
+        values["intensity"] = np.rint(dimmed).clip(0, np.iinfo(kind_of).max) if whole else dimmed
+    changed = cloud.copy()
+    for name, value in values.items():
+        changed[name] = value.reshape(cloud.shape)
+    return Returns(without(changed, ~kept), clutter if cloud.ndim == 2 else clutter[kept], kept)
+
+
+def _fog_wins(
+    fog_per_m: float, range_m: Array, dimming: Array, floor: float, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    profile = fog_echo(fog_per_m)
+    steps = np.minimum(range_m * 10, len(profile) - 1).astype(np.intp)
+    peak = np.maximum.accumulate(profile).astype(np.float32)[steps]
+    beams = np.flatnonzero(peak * range_m**2 > dimming)
+    # Speckle makes the echo of droplets exponentially distributed, so only some are detected.
+    strength = peak[beams] * rng.standard_exponential(len(beams), np.float32)
+    beams, strength = beams[strength >= floor], strength[strength >= floor]
+    likelihood = np.cumsum(profile**2)
+    at_m = np.interp(rng.random(len(beams)) * likelihood[steps[beams]], likelihood, _FOG_RANGES_M)
+    return beams, at_m, strength
+
+
+def _particle_echoes(
+    kind: Particles, medium: Medium, beams: int, floor: float, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Draw only the particles that clear the floor. The strongest in a beam comes last."""
+    fresnel = ((kind.refractive_index - 1) / (kind.refractive_index + 1)) ** 2
+    step_m = 0.05
+    ranges_m = np.arange(MIN_RANGE_M + step_m / 2, math.sqrt(fresnel / floor), step_m)
+    beam_m = DIVERGENCE_RAD * ranges_m
+    smallest_mm = 1000 * beam_m * ranges_m * math.sqrt(floor / fresnel)
+    at_m, diameter_mm = kind.draw(
+        ranges_m, np.pi / 4 * beam_m**2 * step_m * beams, smallest_mm, rng
+    )
+    filled = np.minimum(1, (diameter_mm / (1000 * DIVERGENCE_RAD * at_m)) ** 2)
+    strength = fresnel * filled * np.exp(-2 * medium.extinction_per_m * at_m) / at_m**2
+    order = np.argsort(strength)
+    order = order[strength[order] >= floor]
+    return rng.integers(max(beams, 1), size=len(order)), at_m[order], strength[order]
