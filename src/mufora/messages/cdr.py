@@ -1,0 +1,117 @@
+"""Message types, and their serialized form."""
+
+import struct
+from functools import cache
+from typing import Any
+
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from mufora.errors import InputError
+
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO, CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
+RANGE, VECTOR = "sensor_msgs/msg/Range", "geometry_msgs/msg/Vector3Stamped"
+FLOATS = ("std_msgs/msg/Float32", "std_msgs/msg/Float64")
+HEADER, CLOCK, TRANSFORMS = (
+    "std_msgs/msg/Header",
+    "rosgraph_msgs/msg/Clock",
+    "tf2_msgs/msg/TFMessage",
+)
+DIAGNOSTICS, MARKERS = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
+DETECTIONS_2D, DETECTIONS_3D = (f"vision_msgs/msg/Detection{n}DArray" for n in (2, 3))
+
+VISION_MSGS = {
+    "Point2D": "float64 x\nfloat64 y",
+    "Pose2D": "Point2D position\nfloat64 theta",
+    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
+    "BoundingBox3D": "geometry_msgs/Pose center\ngeometry_msgs/Vector3 size",
+    "ObjectHypothesis": "string class_id\nfloat64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
+    **{
+        f"Detection{n}DArray": f"std_msgs/Header header\nDetection{n}D[] detections" for n in (2, 3)
+    },
+    **{
+        f"Detection{n}D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\n"
+        f"BoundingBox{n}D bbox\nstring id"
+        for n in (2, 3)
+    },
+}
+
+
+@cache
+def store() -> Typestore:
+    types = get_typestore(Stores.ROS2_JAZZY)
+    known = {}
+    for name, fields in VISION_MSGS.items():
+        known.update(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
+    types.register(known)
+    return types
+
+
+@cache
+def _class(name: str) -> Any:
+    package, short = name.replace("/msg/", "/").split("/")
+    return store().types[f"{package}/msg/{short}"]
+
+
+def new(name: str, *fields: Any, **named: Any) -> Any:
+    """Build a message from its fields, in the order of its definition."""
+    return _class(name)(*fields, **named)
+
+
+def time(stamp_ns: int) -> Any:
+    return new("builtin_interfaces/Time", *divmod(stamp_ns, 10**9))
+
+
+def header(stamp_ns: int, frame_id: str = "") -> Any:
+    return new(HEADER, time(stamp_ns), frame_id)
+
+
+def stamp_of(message_header: Any) -> int:
+    return int(message_header.stamp.sec * 10**9 + message_header.stamp.nanosec)
+
+
+def dump(message: Any) -> bytes:
+    raw = store().serialize_cdr(message, message.__msgtype__)
+    return b"".join([raw, bytes(-len(raw) % 4)])  # DDS pads to four bytes.
+
+
+def load(raw: bytes, name: str) -> Any:
+    if name == RANGE:  # Humble's lacks the last field.
+        try:
+            return store().deserialize_cdr(raw, name)
+        except SerdeError:
+            raw += bytes(4)
+    try:
+        return store().deserialize_cdr(raw, name)
+    except (SerdeError, IndexError) as error:
+        raise InputError(f"a damaged {name} message; record it again") from error
+
+
+def starts_with_header(name: str) -> bool | None:
+    """None if the type is unknown."""
+    if name not in store().fielddefs:
+        return None
+    return name == HEADER or [kind[1] for _, kind in store().fielddefs[name][1][:1]] == [HEADER]
+
+
+def peek_stamp(raw: bytes) -> int:
+    """Return the stamp of a message that starts with a header, without reading the rest."""
+    if len(raw) < 12:
+        return 0
+    seconds, nanoseconds = struct.unpack_from("<iI" if raw[1] & 1 else ">iI", raw, 4)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+def peek_frame_id(raw: bytes) -> str:
+    length = int.from_bytes(raw[12:16], "little" if raw[1:2] != b"\0" else "big")
+    return raw[16 : 15 + length].decode(errors="replace").lstrip("/")
+
+
+def restamped(raw: bytes, stamp_ns: int) -> bytes:
+    if len(raw) < 12 or peek_stamp(raw) == stamp_ns:
+        return raw
+    stamp = struct.pack("<iI" if raw[1] & 1 else ">iI", *divmod(stamp_ns, 10**9))
+    return b"".join([raw[:4], stamp, memoryview(raw)[12:]])

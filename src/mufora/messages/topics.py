@@ -1,0 +1,12 @@
+"""The names that mufora's own nodes use."""
+
+CONDITIONS = "/mufora/conditions"
+FRAME_DONE = "/mufora/frame_done"
+STATUS = "/mufora/status"
+LABELS, DEPTH = "/mufora/labels", "/mufora/depth"
+DETECTIONS, DETECTIONS_3D, RANGES = "/mufora/detections", "/mufora/detections_3d", "/mufora/ranges"
+OVERLAY, FUSED_CLOUD, MARKERS = "/mufora/overlay", "/mufora/fused_cloud", "/mufora/markers"
+VISIBILITY, RAIN = "/weather/visibility", "/weather/rain_rate"
+CLOCK, TF, TF_STATIC, DIAGNOSTICS = "/clock", "/tf", "/tf_static", "/diagnostics"
+RAW = "/mufora/raw"
+BASE_FRAME = "base_link"

@@ -1,0 +1,191 @@
+"""CSV logs of visibility or rain rate: the VISIC620's, or a user's own."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timezone, tzinfo
+from itertools import islice
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from mufora.errors import InputError
+from mufora.files import read_text
+from mufora.sources import spelling
+from mufora.sources.readings import Readings
+
+MAX_BYTES = 2**26
+_HEADER_WITHIN_LINES = 50
+_MISSING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+_CLOCKS = {
+    "datetime",
+    "timestamp",
+    "time",
+    "stamp",
+    "t",
+    "epoch",
+    "unix",
+    "unixtime",
+    "zeit",
+    "utc",
+}
+_DATES = {"date", "day", "datum"}
+_ELAPSED = {"delta", "elapsed", "offset", "zone"}
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    names: frozenset[str]
+    units: dict[str, float]
+    """By the header's remaining words, run together."""
+    lowest: float
+
+
+_QUANTITIES = {
+    "visibility": _Quantity(
+        frozenset({"visibility", "vis", "mor", "sichtweite"}),
+        dict.fromkeys(("", "m", "metres", "meters"), 1.0)
+        | {"km": 1000.0, "ft": 0.3048, "mi": 1609.344, "miles": 1609.344},
+        1e-9,
+    ),
+    "rain": _Quantity(
+        frozenset({"rain", "rainrate", "rainfall", "precipitation", "precip", "niederschlag"}),
+        dict.fromkeys(("", "mmh", "mmhr", "mmhour", "mmph"), 1.0)
+        | {"mmmin": 60.0, "inh": 25.4, "inhr": 25.4},
+        0.0,
+    ),
+}
+
+Rows = list[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class WeatherLog:
+    visibility: Readings | None
+    rain: Readings | None
+    problems: list[str]
+
+
+def read_weather_log(path: Path, zone_name: str = "", date_order: str = "") -> WeatherLog:
+    separator, header, rows = _table(path)
+    columns = {kind: _column(path, header, kind) for kind in _QUANTITIES}
+    time_columns = _time_columns(header)
+    in_utc = any("utc" in _words(header[column]) for column in time_columns)
+    zone = timezone.utc if in_utc else _zone(zone_name)
+    readings, problems = {}, []
+    for kind, found in columns.items():
+        if found is None:
+            continue
+        column, scale = found
+        filled = [(line, row) for line, row in rows if row[column].lower() not in _MISSING]
+        times = [" ".join(row[column] for column in time_columns) for _, row in filled]
+        cells = [row[column] for _, row in filled]
+        reading = times
+        try:
+            stamps_ns = np.array(spelling.stamps_ns(times, separator, zone, date_order), np.int64)
+            _require_distinct(stamps_ns, cells)
+            reading = cells
+            values = np.array(spelling.numbers(cells, separator), float) * scale
+        except spelling.CellError as error:
+            line, cell = filled[error.row][0], reading[error.row]
+            raise InputError(f"{path}, line {line}: {cell[:60]!r} {error}") from error
+        valid = values >= _QUANTITIES[kind].lowest  # Instruments write -1 or -9999 for a fault.
+        if missing := len(rows) - int(valid.sum()):
+            problems.append(f"{path}: rows without a {kind} reading left out: {missing}")
+        if valid.any():
+            stamps_ns, first = np.unique(stamps_ns[valid], return_index=True)
+            readings[kind] = Readings(stamps_ns, values[valid][first])
+    if not readings:
+        raise InputError(f"{path}: holds no readings; export the log again")
+    return WeatherLog(readings.get("visibility"), readings.get("rain"), problems)
+
+
+def _require_distinct(stamps_ns: np.ndarray, cells: list[str]) -> None:
+    seen: dict[int, str] = {}
+    for row, (stamp, cell) in enumerate(zip(stamps_ns.tolist(), cells, strict=True)):
+        if seen.setdefault(stamp, cell) != cell:
+            raise spelling.CellError(row, "has two readings; save the times with their seconds")
+
+
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo("UTC" if name.lower() == "utc" else name) if name else None
+    except (KeyError, ValueError, OSError) as error:
+        raise InputError(f"--log-timezone {name}: unknown; use UTC or Europe/Berlin") from error
+
+
+def _words(title: str) -> list[str]:
+    return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).lower())
+
+
+def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+
+
+def _table(path: Path) -> tuple[str, list[str], Rows]:
+    """Find the separator and the header by the columns that they reveal."""
+    text = read_text(path, MAX_BYTES)
+    try:
+        for separator in ",;\t|":
+            lines = _split(text, separator)
+            for _, header in islice(lines, _HEADER_WITHIN_LINES):
+                if _time_columns(header) and any(map(_kind, header)):
+                    return separator, header, list(_body(path, header, lines))
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error}); export it as CSV") from error
+    raise InputError(
+        f"{path}: no header row with a time column and a visibility or rain column; "
+        "name them time, visibility_m and rain_rate_mmh"
+    )
+
+
+def _body(
+    path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]
+) -> Iterator[tuple[int, list[str]]]:
+    for line, row in lines:
+        if not any(row) or row[0].startswith("#") or row == header:
+            continue
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: more cells than the header has; "
+                "quote numbers with a comma, or separate with semicolons"
+            )
+        yield line, row + [""] * (len(header) - len(row))
+
+
+def _kind(title: str) -> str | None:
+    words = _words(title)
+    return next((kind for kind, q in _QUANTITIES.items() if q.names.intersection(words)), None)
+
+
+def _time_columns(header: list[str]) -> list[int]:
+    titles = [set() if _kind(title) else set(_words(title)) for title in header]
+    usable = [(i, words) for i, words in enumerate(titles) if not words & _ELAPSED]
+    dates = [i for i, words in usable if words & _DATES and not words & _CLOCKS]
+    clocks = [i for i, words in usable if words & _CLOCKS]
+    whole = [i for i in clocks if titles[i] & (_DATES | {"datetime", "timestamp", "epoch", "unix"})]
+    return whole[:1] or dates[:1] + clocks[:1]
+
+
+def _column(path: Path, header: list[str], kind: str) -> tuple[int, float] | None:
+    """Return the column of a quantity and the factor to our unit."""
+    quantity = _QUANTITIES[kind]
+    named = [i for i, title in enumerate(header) if _kind(title) == kind]
+    scales = {}
+    for i in named:
+        rest = [
+            w for w in _words(header[i]) if w not in {*quantity.names, "rate", "intensity", "per"}
+        ]
+        for unit in ("".join(rest), "".join(rest).removeprefix("in")):
+            if unit in quantity.units and (unit or not rest):
+                scales.setdefault(i, quantity.units[unit])
+    if named and len(scales) != 1:
+        titles = " and ".join(repr(header[i]) for i in named)
+        cause = "could each be the one" if scales else "has no unit that we know"
+        name = "visibility_m" if kind == "visibility" else "rain_rate_mmh"
+        raise InputError(f"{path}: column {titles} {cause}; keep one and name it {name}")
+    return next(iter(scales.items()), None)
