@@ -1,0 +1,1 @@
+"""Runs the stages without ROS, in batches."""

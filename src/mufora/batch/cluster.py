@@ -1,0 +1,108 @@
+"""The benchmark on Ray. Workers score shards of frames, and the driver writes them in order."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mufora.batch.runner import chosen_frames
+from mufora.batch.scoring import Item, OwnDetector, Scorer
+from mufora.detect.detector import GPU_BATCH
+from mufora.errors import InputError, RunError
+from mufora.evaluate.rows import Rows
+from mufora.settings import Settings
+
+RESTARTS = 3
+
+
+class Worker:
+    def __init__(self, settings: Settings, own: Mapping[str, OwnDetector], folder: str) -> None:
+        if os.path.isdir(folder):
+            os.chdir(folder)  # For relative paths.
+        self._arguments = settings, own
+        self._scorer: Scorer | None = None
+
+    def _ready(self) -> Scorer:
+        settings, own = self._arguments
+        self._scorer = self._scorer or Scorer(chosen_frames(settings)[0], settings, own)
+        return self._scorer
+
+    def describe(self) -> dict[str, Any]:
+        return self._ready().describe()
+
+    def rows(self, items: list[Item]) -> list[Rows]:
+        return [scored.rows for scored in self._ready().score(items)]
+
+
+class Cluster:
+    def __init__(self, settings: Settings, own: Mapping[str, OwnDetector]) -> None:
+        if settings.video:
+            raise InputError(
+                "--video: needs the frames in one process; drop --workers and --ray-address"
+            )
+        local = settings.ray_address in ("", "local")
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        if local:
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
+                "0"  # Keeps it on loopback, on Linux too.
+            )
+        try:
+            import ray
+        except ModuleNotFoundError as error:
+            raise InputError(
+                "--workers: Ray is not installed; install mufora's `ray` extra"
+            ) from error
+        self._ray: Any = ray
+        alone: dict[str, Any] = {
+            "include_dashboard": False,
+            "object_store_memory": 2**28,
+            "_node_ip_address": "127.0.0.1",
+        }
+        try:
+            ray.init(
+                settings.ray_address or "local",
+                logging_level="error",
+                log_to_driver=False,
+                **(alone if local else {}),
+            )
+        except (ConnectionError, ValueError) as error:
+            raise InputError(
+                f"--ray-address {settings.ray_address}: no cluster there; check it"
+            ) from error
+        resources = self._ray.cluster_resources()
+        gpus = 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
+        count = settings.workers or gpus or sum(node["Alive"] for node in self._ray.nodes())
+        self._shard = 8 * GPU_BATCH if gpus else 4
+        share = 1 / -(-count // gpus) if gpus else 0
+        actor = self._ray.remote(
+            num_cpus=0,
+            num_gpus=share,
+            max_restarts=RESTARTS,
+            max_task_retries=RESTARTS,
+            scheduling_strategy="SPREAD",
+        )(Worker)
+        self._workers = [actor.remote(settings, own, os.getcwd()) for _ in range(count)]
+
+    def _result(self, pending: Any) -> Any:
+        try:
+            return self._ray.get(pending)
+        except self._ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except self._ray.exceptions.RayError as error:
+            raise RunError("a Ray worker keeps dying; the same command resumes the run") from error
+
+    def describe(self) -> dict[str, Any]:
+        return dict(self._result(self._workers[0].describe.remote()))
+
+    def rows(self, items: list[Item]) -> Iterator[Rows]:
+        waiting: deque[Any] = deque()
+        for number, start in enumerate(range(0, len(items), self._shard)):
+            worker = self._workers[number % len(self._workers)]
+            waiting.append(worker.rows.remote(items[start : start + self._shard]))
+            if len(waiting) > 3 * len(self._workers):
+                yield from self._result(waiting.popleft())
+        while waiting:
+            yield from self._result(waiting.popleft())
+
+    def close(self) -> None:
+        self._ray.shutdown()
