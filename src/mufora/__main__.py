@@ -1,0 +1,5 @@
+import sys
+
+from mufora.cli import main
+
+sys.exit(main())

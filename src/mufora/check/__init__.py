@@ -1,0 +1,1 @@
+"""Passes or fails a stack against a scenario's requirements."""

@@ -1,0 +1,161 @@
+"""Each requirement in each condition and at each distance. Nothing is pooled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mufora.check.scenario import Requirement, Scenario
+from mufora.errors import InputError
+from mufora.evaluate.matching import Matches
+from mufora.frames.frame import LABELS
+from mufora.sources.sequence import UNSTAMPED_PERIOD_NS, Source
+
+_CELL = ["severity", "condition", "remedy", "at_m"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    requirement: str
+    where: str
+    passed: bool
+    measured: str
+
+
+def require_judgeable(scenario: Scenario, source: Source) -> None:
+    """Refuse, before anything runs, what could only pass by accident."""
+    for sequence in source.sequences:
+        if LABELS not in sequence.streams:
+            raise InputError(
+                f"{sequence.name}: has no labels, so any box would count; give `targets`, or leave it out with `sequence`"
+            )
+        if (
+            any(r.within_m is not None for r in scenario.requirements)
+            and not sequence.conditions_at(0).distance_m
+        ):
+            labels = (sequence.frame(index, [LABELS]).labels for index in sequence.indices)
+            if not any(own is not None and np.isfinite(own.range_m).any() for own in labels):
+                raise InputError(
+                    f"{sequence.name}: has no true distance for `within_m`; give distance_m in `targets`"
+                )
+
+
+def judge(scenario: Scenario, matches: Matches) -> tuple[list[Verdict], list[str]]:
+    """Return the verdicts, and notes on the frames that were left out."""
+    frames = _timed(matches.frames)
+    warm = frames.elapsed_s >= scenario.warm_up_s
+    notes = [f"{(~warm).sum()} frames left out as warm-up ({scenario.warm_up_s:g} s per sequence)."]
+    if unreadable := int((matches.run.frames.status == "unreadable").sum()):
+        notes.append(f"{unreadable} frames left out as unreadable.")
+    verdicts = []
+    for number, requirement in enumerate(scenario.requirements, 1):
+        name = requirement.name or f"requirement {number}"
+        applies, unknown = _in_scope(frames[warm], requirement)
+        if unknown:
+            notes.append(f"{name}: {unknown} frames left out, as their weather is unknown.")
+        trials = matches.trials
+        trials = trials[
+            trials.row.isin(applies.index) & (trials.label == requirement.label) & trials.verified
+        ]
+        if requirement.within_m is not None:
+            if unplaced := int(trials.true_distance_m.isna().sum()):
+                notes.append(f"{name}: {unplaced} targets left out, as their distance is unknown.")
+            trials = trials[trials.true_distance_m <= requirement.within_m]
+        own = list(_cells(requirement, trials, applies, matches.alarms))
+        verdicts += [
+            replace(v, requirement=name)
+            for v in own or [Verdict("", "anywhere", False, "matched no frame")]
+        ]
+    return verdicts, notes
+
+
+def _timed(frames: pd.DataFrame) -> pd.DataFrame:
+    """Add how far into its sequence each frame is, and how long it stands."""
+    stamps = frames.groupby(["sequence", "variant"]).stamp_ns
+    lasts_ns = (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS)
+    return frames.assign(
+        elapsed_s=(frames.stamp_ns - stamps.transform("min")) / 1e9, lasts_s=lasts_ns / 1e9
+    )
+
+
+def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFrame, int]:
+    """Return the frames that it applies to, and how many cannot be placed."""
+    # Dry air is clear, with or without a reading.
+    visibility_m = frames.visibility_smoothed_m.mask(
+        frames.visibility_smoothed_m.isna() & (frames.weather == "dry"), np.inf
+    )
+    tests = [
+        (requirement.min_visibility_m, visibility_m, pd.Series.ge),
+        (requirement.max_rain_mmh, frames.rain_rate_mmh, pd.Series.le),
+        (requirement.weather, frames.weather.replace("", None), pd.Series.eq),
+        (requirement.lighting, frames.lighting.replace("", None), pd.Series.eq),
+    ]
+    outside, unknown = (pd.Series(False, frames.index) for _ in range(2))
+    for wanted, known, holds in tests:
+        if wanted is not None:
+            outside |= known.notna() & ~holds(known, wanted)  # type: ignore[operator]
+            unknown |= known.isna()
+    return frames[~outside & ~unknown], int((unknown & ~outside).sum())
+
+
+def _cells(
+    requirement: Requirement, trials: pd.DataFrame, frames: pd.DataFrame, alarms: pd.DataFrame
+) -> Iterator[Verdict]:
+    false = alarms[alarms.false & (alarms.label == requirement.label)]
+    for (_, condition, remedy, at_m), own in trials.groupby(_CELL, dropna=False):
+        where = ", ".join(
+            filter(None, [str(condition), str(remedy), "" if pd.isna(at_m) else f"{at_m:g} m"])
+        )  # type: ignore[call-overload]
+        checks = list(_measures(requirement, own, frames.loc[own.row.unique()], false))
+        yield Verdict(
+            "",
+            where,
+            all(ok for ok, _ in checks),
+            "; ".join(text if ok else f"{text} (!)" for ok, text in checks),
+        )
+    if (limit := requirement.max_false_positives_per_frame) is not None:
+        # An empty road is where false alarms matter most.
+        empty = frames[(frames.truth == "labels") & ~frames.index.isin(trials.row)]
+        empty = empty[~(empty.distance_m > (requirement.within_m or np.inf))]
+        for condition, own in empty.groupby("condition"):
+            rate = false.row.isin(own.index).sum() / len(own)
+            yield Verdict(
+                "",
+                f"{condition}, no target",
+                bool(rate <= limit and (own.status == "ok").any()),
+                f"{rate:.2f} false per frame in {len(own)} frames",
+            )
+
+
+def _measures(
+    requirement: Requirement, trials: pd.DataFrame, frames: pd.DataFrame, false: pd.DataFrame
+) -> Iterator[tuple[bool, str]]:
+    def at_most(value: float, limit: float | None) -> bool:
+        return limit is None or bool(value <= limit + 1e-9)
+
+    rate = trials.hit.mean()
+    yield (
+        at_most(requirement.min_detection_rate or 0, rate),
+        f"found {trials.hit.sum()} of {len(trials)}",
+    )
+    if (frames.status != "ok").all():
+        yield False, "no result at all"
+    per_frame = false.row.isin(frames.index).sum() / len(frames)
+    yield (
+        at_most(per_frame, requirement.max_false_positives_per_frame),
+        f"{per_frame:.2f} false per frame",
+    )
+    results_hz = (frames.result_age_ms == 0).sum() / frames.lasts_s.sum()
+    yield at_most(requirement.min_result_rate_hz or 0, results_hz), f"{results_hz:.3g} results/s"
+    blind = ~trials.groupby("row").hit.all().reindex(frames.index)
+    unbroken = (frames.index.to_series().diff() == 1) & (frames.sequence == frames.sequence.shift())
+    gap_s = (frames.lasts_s * blind).groupby((~blind | ~unbroken).cumsum()).sum().max()
+    yield at_most(gap_s, requirement.max_blind_gap_s), f"blind for up to {gap_s:.3g} s"
+    if (limit := requirement.max_latency_p99_ms) is not None:
+        p99_ms = np.quantile(frames.latency_ms.fillna(np.inf), 0.99, method="inverted_cdf")
+        late = f"{frames.latency_ms.isna().sum()} frames dropped or not stamped from their input"
+        yield (
+            at_most(p99_ms, limit),
+            f"p99 latency {p99_ms:.1f} ms" if np.isfinite(p99_ms) else late,
+        )

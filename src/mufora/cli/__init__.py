@@ -1,0 +1,50 @@
+"""The `mufora` command. Each file has `add_arguments` and `run`, and imports its work lazily."""
+
+import argparse
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import mufora
+from mufora.errors import InputError, explain
+
+COMMANDS = ("info", "replay", "benchmark", "check", "report", "convert", "tune")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="mufora", description=mufora.__doc__)
+    parser.add_argument("--version", action="version", version=mufora.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
+        own = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            usage=f"mufora {name} {module.USAGE} [options]",
+        )
+        module.add_arguments(own)
+        own.set_defaults(run=module.run)
+    return parser
+
+
+def main() -> int:
+    # As Ctrl-C does, so that results are saved and half-written files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        arguments = build_parser().parse_args()
+        return int(arguments.run(arguments))
+    except KeyboardInterrupt:
+        print("mufora: interrupted", file=sys.stderr, flush=True)
+        os._exit(130)  # Without waiting for a thread's inference.
+    except BrokenPipeError:
+        os._exit(0)
+    except Exception as error:
+        return explain(error)

@@ -1,0 +1,67 @@
+"""Pass (exit 0) or fail (exit 1) a stack against a scenario."""
+
+import argparse
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from mufora import settings
+from mufora.cli.options import add_settings, given
+from mufora.errors import RunError
+
+USAGE = "SCENARIO.yaml"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scenario", type=Path, metavar="SCENARIO.yaml")
+    add_settings(
+        parser, settings.WEATHER, "sequence", "frames", "device", "out", "viewer", "record", "video"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mufora.check.judge import Verdict, judge, require_judgeable
+    from mufora.check.junit import write_junit
+    from mufora.check.scenario import read_scenario
+    from mufora.evaluate.matching import Matches
+    from mufora.evaluate.run import read_run
+    from mufora.evaluate.run_writer import write_info
+    from mufora.report.build import write_report
+    from mufora.ros.graph import Graph
+    from mufora.ros.supervisor import run_graph
+    from mufora.sources.opening import open_source
+
+    from_file = settings.read_parameters(Path(arguments.config)) if arguments.config else {}
+    scenario = read_scenario(arguments.scenario, **from_file | given(arguments))
+    require_judgeable(scenario, open_source(scenario.settings))
+    with closing(Graph(scenario.settings)) as graph:
+        code = run_graph(graph)
+    if code not in (0, RunError.exit_code):
+        return code
+    verdicts, notes, result = list[Verdict](), list[str](), None
+    if (graph.folder / "run.json").exists():
+        result = read_run(graph.folder)
+        verdicts, notes = judge(scenario, Matches(result))
+    if code or result is None or len(result.frames) < result.info.get("planned_frames", 0):
+        reason = result.info.get("error") if result else None
+        verdicts.insert(
+            0, Verdict("the run", "to its end", False, reason or "not every frame was played")
+        )
+    write_junit(graph.folder / "junit.xml", scenario.name, verdicts, notes)
+    if result:
+        result.info["check"] = list(map(asdict, verdicts))
+        write_info(graph.folder, result.info)
+        write_report(result)
+    failed = sum(not verdict.passed for verdict in verdicts)
+    lines = [
+        f"{'pass' if v.passed else 'FAIL'}  {v.requirement}: {v.where}: {v.measured}"
+        for v in verdicts
+    ]
+    print(
+        "",
+        *lines,
+        *notes,
+        f"{'FAILED' if failed else 'PASSED'}: {scenario.name}, {len(verdicts) - failed} of {len(verdicts)} hold",
+        sep="\n",
+    )
+    return int(failed > 0)

@@ -1,0 +1,95 @@
+"""Pause, step, seek and rate, by service, parameter and key."""
+
+import os
+import select
+import sys
+import termios
+import tty
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from mufora import values
+from mufora.playback.timeline import Timeline
+from mufora.progress import say
+from mufora.ros import graph
+from mufora.ros.node import POLL_S, Node
+from mufora.settings import Settings
+
+_KEYS = {
+    b" ": "toggle_paused",
+    b"\x1b[C": "play_next",
+    b"n": "next_sequence",
+    b"\x1b[A": "faster",
+    b"\x1b[B": "slower",
+}
+_SERVICES = ("pause", "resume", "toggle_paused", "play_next", "next_sequence")
+
+
+def _rate(settings: Settings) -> float:
+    if isinstance(settings.rate, float):
+        return settings.rate
+    # With nothing to wait for, only the pace protects a subscriber from being overrun.
+    unpaced = graph.awaited(settings) and settings.viewer == "none" and not settings.realtime
+    return float("inf") if settings.rate == "max" or unpaced else 1.0
+
+
+class Controls:
+    def __init__(self, node: Node, timeline: Timeline) -> None:
+        self._node, self._timeline = node, timeline
+        self.rate, self.paused = _rate(node.settings), node.settings.start_paused
+        self.position = 0
+        """Of the frame that is playing."""
+        self.jump: int | None = None
+        self._steps = 0
+        node.declare("seek", 0.0, "set it to go on from this many seconds into the source")
+        node.on_change(("rate", "seek"), self._changed)
+        for name in _SERVICES:
+            node.create_service(
+                Trigger, f"~/{name}", lambda _, reply, name=name: self._served(name, reply)
+            )
+        # Reading a terminal from the background would stop the process.
+        if sys.stdin and sys.stdin.isatty() and os.tcgetpgrp(0) == os.getpgrp():
+            node.resources.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
+            tty.setcbreak(0)
+            node.create_timer(POLL_S, self._read_keys)
+            say("Space pauses, Right steps, Up and Down change the rate, N skips the sequence")
+
+    def hold(self) -> bool:
+        """Wait while paused. Return whether the next frame is one that follows a pause."""
+        was_paused = self.paused
+        self._node.wait(lambda: not self.paused or self._steps or self.jump is not None)
+        self._steps -= bool(self._steps and self.jump is None)
+        return was_paused
+
+    def _changed(self, settings: Settings, changed: dict[str, Any]) -> None:
+        if "seek" in changed:
+            self.jump = self._timeline.position_at(values.number()(changed["seek"]))
+        if "rate" in changed:
+            self.rate = _rate(settings)
+
+    def _served(self, action: str, reply: Any) -> Any:
+        reply.success = action != "play_next" or self.paused
+        reply.message = "" if reply.success else "pause first"
+        self._do(action)
+        return reply
+
+    def _read_keys(self) -> None:
+        pressed = os.read(0, 256) if select.select([0], [], [], 0)[0] else b""
+        for key, action in _KEYS.items():
+            for _ in range(pressed.count(key)):
+                self._do(action)
+
+    def _do(self, action: str) -> None:
+        if action == "play_next":
+            self._steps += self.paused
+        elif action == "next_sequence":
+            self.jump = self._timeline.next_sequence(self.position)
+        elif action in ("faster", "slower"):
+            self.rate = self.rate * 1.25 if action == "faster" else min(self.rate, 10) / 1.25
+            say(f"rate {self.rate:.3g}")
+        else:
+            self.paused, self._steps = (
+                {"pause": True, "resume": False}.get(action, not self.paused),
+                0,
+            )

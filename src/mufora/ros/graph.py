@@ -1,0 +1,158 @@
+"""The node graph, as data. `mufora replay` and the launch file both start it from here."""
+
+import errno
+import os
+import shutil
+import socket
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from mufora.errors import InputError
+from mufora.files import CONFIG, new_run_folder, require_new
+from mufora.messages import topics
+from mufora.settings import Settings
+
+REPLAY, DETECTOR, FUSION, METRICS, RVIZ = (
+    f"mufora_{n}" for n in ("replay", "detector", "fusion", "metrics", "rviz")
+)
+PARENT_VARIABLE = "MUFORA_PARENT_PID"
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    """Also the name of its executable, for our own nodes."""
+    arguments: tuple[str, ...]
+
+    @property
+    def module(self) -> str:
+        return f"mufora.ros.nodes.{self.name.removeprefix('mufora_')}"
+
+
+def has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def results_topic(settings: Settings) -> str:
+    """The topic that is scored, if any."""
+    return topics.DETECTIONS if settings.models else next(iter(settings.wait_for), "")
+
+
+def has_fusion(settings: Settings) -> bool:
+    return bool(
+        settings.viewer in ("rviz", "rerun")
+        or settings.video
+        or (settings.fuse and results_topic(settings))
+    )
+
+
+def awaited(settings: Settings) -> list[str]:
+    """The topics that must answer a frame, the scored one first."""
+    found = [results_topic(settings) or topics.RANGES * has_fusion(settings), *settings.wait_for]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def dds_environment() -> dict[str, str]:
+    """Keep discovery on this host and make room for images, unless the user has decided."""
+    added, given = {}, os.environ
+    local = given.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST").upper() == "LOCALHOST"
+    local = (
+        local and given.get("ROS_LOCALHOST_ONLY", "1") == "1" and not given.get("ROS_STATIC_PEERS")
+    )
+    if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & given.keys():
+        humble = given.get("ROS_DISTRO") == "humble"
+        added |= (
+            {"ROS_LOCALHOST_ONLY": "1"}
+            if humble
+            else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        )
+    if not {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & given.keys():
+        renamed = given.get("ROS_DISTRO", "") >= "kilted"
+        profile = CONFIG / ("fastdds.xml" if local else "fastdds_network.xml")
+        added[f"{'FASTDDS' if renamed else 'FASTRTPS'}_DEFAULT_PROFILES_FILE"] = str(
+            profile.resolve()
+        )
+    if local and "CYCLONEDDS_URI" not in given:
+        added["CYCLONEDDS_URI"] = (CONFIG / "cyclonedds.xml").resolve().as_uri()
+    return added
+
+
+class Graph:
+    """Holds this ROS domain and the nodes' parameter file for as long as it lives."""
+
+    def __init__(self, settings: Settings) -> None:
+        if len(settings.models) > 1 or len(settings.tile) > 1:
+            raise InputError(
+                "replay runs one --model and one --tile; `mufora benchmark` sweeps them"
+            )
+        viewer = settings.viewer
+        if viewer == "auto":
+            viewer = "rviz" if has_display() and shutil.which("rviz2") else "none"
+        if viewer == "rviz" and not shutil.which("rviz2"):
+            raise InputError(
+                "--viewer rviz: rviz2 is not on the PATH; source ROS, or use --viewer rerun"
+            )
+        self.folder = new_run_folder(settings.out)
+        for path in filter(None, (str(self.folder), settings.record, settings.video)):
+            require_new(Path(path))
+        self.settings = settings = replace(settings, out=str(self.folder), viewer=viewer)
+        self._claim = _claim_domain()
+        self._parameters = tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
+        dumper = type("Dumper", (yaml.SafeDumper,), {})
+        # Unquoted, ROS would read a name such as `y` or `1e3` as a flag or a number.
+        dumper.add_representer(
+            str, lambda d, text: d.represent_scalar("tag:yaml.org,2002:str", text, '"')
+        )  # type: ignore[attr-defined]
+        yaml.dump(
+            {"/**": {"ros__parameters": settings.as_parameters()}},
+            self._parameters,
+            dumper,
+            allow_unicode=True,
+        )
+        self._parameters.flush()
+        self.environment = dds_environment() | {PARENT_VARIABLE: str(os.getpid())}
+
+    @property
+    def nodes(self) -> list[NodeSpec]:
+        """The run is over when the metrics node ends, or if there is one, RViz."""
+        settings = self.settings
+        remaps = [word for rule in settings.remap for word in ("-r", rule)]
+        names = [
+            REPLAY,
+            *[DETECTOR] * len(settings.models),
+            *[FUSION] * has_fusion(settings),
+            METRICS,
+        ]
+        nodes = [
+            NodeSpec(name, ("--ros-args", "--params-file", self._parameters.name, *remaps))
+            for name in names
+        ]
+        if settings.viewer == "rviz":
+            layout = str((CONFIG / "mufora.rviz").resolve())
+            nodes.append(
+                NodeSpec(RVIZ, ("-d", layout, "--ros-args", "-p", "use_sim_time:=true", *remaps))
+            )
+        return nodes
+
+    def close(self) -> None:
+        self._parameters.close()
+        self._claim.close()
+
+
+def _claim_domain() -> socket.socket:
+    """Two runs in one domain would score each other's results. The claim ends with the process."""
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    claim = socket.socket(socket.AF_UNIX)
+    try:
+        claim.bind(f"\0mufora-domain-{domain.lstrip('0')}")
+    except OSError as error:
+        claim.close()
+        if error.errno != errno.EADDRINUSE:
+            raise
+        raise InputError(
+            f"ROS domain {domain}: another replay is running in it; set another ROS_DOMAIN_ID"
+        ) from None
+    return claim

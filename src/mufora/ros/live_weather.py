@@ -1,0 +1,78 @@
+"""Joins frames with weather topics that do not come from the replay."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mufora.errors import InputError
+from mufora.evaluate.rows import Outcome
+from mufora.messages import cdr, topics
+from mufora.messages.weather import RAIN, READING_TYPES, VISIBILITY, read_reading
+from mufora.ros import graph
+from mufora.ros.node import Callback, Node
+from mufora.sources.readings import HALF_WINDOW_NS, Readings
+
+
+class LiveWeather:
+    """Holds rows back for half the smoothing window, since the mean is centred."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.now_ns = 0
+        """The newest frame's stamp, which a reading without a header gets."""
+        self._readings: dict[str, deque[tuple[int, float]]] = {}
+        self._held: deque[tuple[int, Outcome]] = deque()
+        names = {
+            VISIBILITY: node.settings.visibility_topic or topics.VISIBILITY,
+            RAIN: node.settings.rain_topic or topics.RAIN,
+        }
+        for kind, topic in names.items():
+            node.follow(topic, partial(self._connect, kind, topic))
+
+    def _connect(self, kind: str, topic: str, type_name: str) -> Callback | None:
+        if any(
+            publisher.node_name == graph.REPLAY for publisher in self._node.publishers_of(topic)
+        ):
+            return None  # Its readings come with each frame, and in full precision.
+        if type_name not in READING_TYPES:
+            raise InputError(
+                f"{topic}: carries {type_name}; publish Range, Vector3Stamped, Float32 or Float64"
+            )
+        readings = self._readings[kind] = deque(maxlen=20_000)
+
+        def heard(raw: bytes) -> None:
+            stamp_ns, value = read_reading(cdr.load(raw, type_name))
+            if value is not None:
+                readings.append((stamp_ns or self.now_ns, value))
+
+        return heard
+
+    def join(self, stamp_ns: int, outcome: Outcome) -> Iterator[Outcome]:
+        """Take a frame, and yield those whose weather is now known."""
+        self._held.append((stamp_ns, outcome))
+        return self.release(stamp_ns - HALF_WINDOW_NS if self._readings else stamp_ns)
+
+    def release(self, up_to_ns: int = 2**63) -> Iterator[Outcome]:
+        if not self._held or self._held[0][0] > up_to_ns:
+            return
+        logs = {}
+        for kind, readings in self._readings.items():
+            while len(readings) > 2 and 0 < readings[1][0] < self._held[0][0] - HALF_WINDOW_NS:
+                readings.popleft()
+            if readings:
+                stamps_ns = [stamp_ns or self._held[0][0] for stamp_ns, _ in readings]
+                logs[kind] = Readings(
+                    np.array(stamps_ns), np.array([value for _, value in readings])
+                )
+        while self._held and self._held[0][0] <= up_to_ns:
+            stamp_ns, outcome = self._held.popleft()
+            if logs:
+                visibility, rain = (
+                    logs[k].at(stamp_ns) if k in logs else (None, None) for k in (VISIBILITY, RAIN)
+                )
+                known = outcome.frame.conditions.measured(*visibility, rain[0])
+                outcome = replace(outcome, frame=replace(outcome.frame, conditions=known))
+            yield outcome

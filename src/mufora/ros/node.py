@@ -1,0 +1,194 @@
+"""What all our nodes share: settings from parameters, serialized topics, and a prompt end."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import fields
+from typing import Any
+
+import rclpy
+import rclpy.node
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from mufora.errors import InputError, explain
+from mufora.ros.graph import PARENT_VARIABLE, dds_environment
+from mufora.ros.types import installed, learn
+from mufora.settings import Settings
+
+try:
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Humble.
+    from rclpy.executors import SingleThreadedExecutor as Executor
+
+POLL_S = 0.05
+Callback = Callable[[bytes], None]
+
+
+class StoppedError(Exception):
+    """Unwinds a node's work once it has been told to end."""
+
+
+class Node(rclpy.node.Node):  # type: ignore[misc]
+    """Messages travel serialized, so that nodes and bags share `mufora.messages`."""
+
+    NAME = ""
+    GRACE_S = 0.3
+    """How long `close` may take after a signal."""
+
+    def __init__(self) -> None:
+        super().__init__(self.NAME)
+        self.stopping = threading.Event()
+        self.resources = ExitStack()
+        """Closed when the node ends, also on a signal."""
+        self._executor = Executor()
+        self._executor.add_node(self)
+        self._given = {
+            option.name: self.declare(option.name, default, option.metadata["help"])
+            for option, default in zip(
+                fields(Settings), Settings.load().as_parameters().values(), strict=True
+            )
+        }
+        self.settings = Settings.load(**self._given)
+
+    def start(self) -> None:
+        """Do the slow part of setting up, which a signal may cut short."""
+
+    def run(self) -> None:
+        self.wait(lambda: False)
+
+    def declare(self, name: str, default: Any, meaning: str) -> Any:
+        descriptor = ParameterDescriptor(description=meaning, dynamic_typing=True)
+        return self.declare_parameter(name, default, descriptor).value
+
+    def on_change(
+        self, names: tuple[str, ...], apply: Callable[[Settings, dict[str, Any]], None]
+    ) -> None:
+        """Let these parameters change while the node runs. `apply` may refuse with an InputError."""
+
+        def changed(parameters: list[Any]) -> Any:
+            values = {parameter.name: parameter.value for parameter in parameters}
+            try:
+                if fixed := values.keys() - names:
+                    raise InputError(f"{min(fixed)} cannot change while the node runs")
+                given = self._given | {k: v for k, v in values.items() if k in self._given}
+                apply(Settings.load(**given), values)
+            except (InputError, ValueError, TypeError) as error:
+                return SetParametersResult(successful=False, reason=str(error))
+            self._given, self.settings = given, Settings.load(**given)
+            return SetParametersResult(successful=True)
+
+        self.add_on_set_parameters_callback(changed)
+
+    def wait(self, until: Callable[[], Any], seconds: float = float("inf")) -> bool:
+        """Serve callbacks until the condition holds, which is returned, or the time is up."""
+        deadline = time.monotonic() + seconds
+        while not until():
+            if self.stopping.is_set():
+                raise StoppedError
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            self._executor.spin_once(timeout_sec=min(left_s, POLL_S))
+        return True
+
+    def advertise(self, topic: str, type_name: str, depth: int = 10, latched: bool = False) -> Any:
+        return self.create_publisher(installed(type_name), topic, _qos(depth, latched))
+
+    def listen(
+        self,
+        topic: str,
+        type_name: str,
+        callback: Callback,
+        depth: int = 100,
+        latched: bool = False,
+        reliable: bool = True,
+    ) -> Any:
+        return self.create_subscription(
+            installed(type_name), topic, callback, _qos(depth, latched, reliable), raw=True
+        )
+
+    def publishers_of(self, topic: str) -> list[Any]:
+        return list(self.get_publishers_info_by_topic(self.resolve_topic_name(topic)))
+
+    def follow(
+        self, topic: str, connect: Callable[[str], Callback | None], depth: int = 100
+    ) -> None:
+        """Subscribe once the topic has a publisher, in its type and with a QoS that matches it.
+
+        `connect` gets the type's name and returns the callback, or None to leave the topic alone.
+        """
+
+        def look() -> None:
+            if timer.is_canceled() or not (found := self.publishers_of(topic)):
+                return
+            name = found[0].topic_type
+            if not installed(name):
+                raise InputError(f"{topic}: its type {name} is not installed; source its workspace")
+            learn(name)
+            timer.cancel()
+            if callback := connect(name):
+                reliable = all(
+                    p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in found
+                )
+                self.listen(topic, name, callback, depth, reliable=reliable)
+
+        timer = self.create_timer(POLL_S, look)
+
+    def leave(self) -> None:
+        """Frees the shared memory, and tells the other nodes at once that this one is gone."""
+        self._executor.remove_node(self)
+        self.destroy_node()
+
+
+def _qos(depth: int, latched: bool, reliable: bool = True) -> Any:
+    return QoSProfile(
+        depth=depth,
+        reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+    )
+
+
+def run_node(kind: type[Node]) -> None:
+    """The work runs in a thread, so that a signal need not wait for a long inference."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    parent = int(os.environ.pop(PARENT_VARIABLE, 0))
+    os.environ.update(dds_environment())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = kind()
+    except InputError as error:
+        sys.exit(explain(error))
+    code = 0
+
+    def work() -> None:
+        nonlocal code
+        try:
+            with node.resources:
+                try:
+                    node.start()
+                    node.run()
+                except StoppedError:
+                    pass
+        except Exception as error:
+            code = explain(error)
+
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    while worker.is_alive() and not signals and parent in (0, os.getppid()):
+        worker.join(POLL_S)
+    node.stopping.set()
+    worker.join(node.GRACE_S)
+    code = code or next((128 + number for number in signals if number != signal.SIGINT), 0)
+    node.leave()
+    rclpy.shutdown()
+    if worker.is_alive():
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""One file per node. Each converts messages, calls one stage and publishes."""

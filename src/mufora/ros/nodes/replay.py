@@ -1,0 +1,255 @@
+"""Publishes a source frame by frame, in lockstep with whatever consumes it."""
+
+import math
+import time
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mufora.errors import InputError, RunError
+from mufora.frames.frame import LEFT
+from mufora.messages import cdr, topics
+from mufora.messages.ticket import write_status, write_ticket
+from mufora.playback.outlets import own_topics
+from mufora.playback.profile import load_profile
+from mufora.playback.script import Script, Step, TopicType
+from mufora.progress import Progress, warn
+from mufora.ros import graph
+from mufora.ros.connecting import Connections
+from mufora.ros.controls import Controls
+from mufora.ros.lockstep import Lockstep
+from mufora.ros.node import POLL_S, Node, run_node
+from mufora.ros.stack import Stack
+from mufora.ros.status import Status
+from mufora.ros.types import installed, learn
+from mufora.sources.opening import open_source
+
+_CLOCK_TICK_S = 0.01
+_LARGE = (cdr.IMAGE, cdr.COMPRESSED_IMAGE, cdr.CLOUD)
+
+
+class Replay(Node):
+    NAME = graph.REPLAY
+    GRACE_S = 1.2
+
+    def start(self) -> None:
+        settings = self.settings
+        source = open_source(settings)
+        if settings.models and not all(LEFT in sequence.streams for sequence in source.sequences):
+            raise InputError(f"{source.name}: has no camera images to detect in; use --model none")
+        # Our own nodes always read the dataset's names. A topic that nobody hears costs nothing.
+        self._script = Script(source, settings, [load_profile(), load_profile(settings.profile)])
+        self._problems = list(source.problems)
+        self._outlets = {
+            topic: self._advertise(topic, kind) for topic, kind in self._chosen_topics().items()
+        }
+        self._clock_out = self.advertise(topics.CLOCK, cdr.CLOCK)
+        self._diagnostics = self.advertise(topics.DIAGNOSTICS, cdr.DIAGNOSTICS)
+        self._status, self._controls = Status(self), Controls(self, self._script.timeline)
+        self._lockstep = Lockstep(self, self._set_clock, self._status.tell)
+        sensors = {topic for topic in self._outlets if self._script.topics[topic].sensor}
+        self._connections = Connections(
+            self,
+            *(
+                [p for t, p in self._outlets.items() if (t in sensors) == kind]
+                for kind in (True, False)
+            ),
+        )
+        self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
+        self._anchor: tuple[float, int, float] | None = None
+        self._stack: Stack | None = None
+        self.resources.callback(lambda: self._stack and self._stack.stop())
+        self.create_timer(POLL_S, lambda: self._stack and self._stack.require_alive())
+        self._bag = None
+        if settings.record:
+            self._record(Path(settings.record))
+        warn(self._problems)
+        lidars = sorted({lidar for sequence in source.sequences for lidar in sequence.lidars})
+        self._status.tell(
+            "start", planned_frames=len(self._played), problems=self._problems, lidars=lidars
+        )
+        self._problems = []
+
+    def _chosen_topics(self) -> dict[str, TopicType]:
+        known, wanted = self._script.topics, set(self.settings.topics)
+        if unknown := wanted - known.keys():
+            raise InputError(
+                f"--topics {min(unknown)}: not in this source; it has {', '.join(sorted(known))}"
+            )
+        if lacking := sorted({kind.type for kind in known.values() if not installed(kind.type)}):
+            self._problems.append(
+                f"topics left out, as their types are not installed: {', '.join(lacking)}"
+            )
+        needed = {
+            topics.CONDITIONS,
+            topics.LABELS,
+            topics.TF_STATIC,
+            *[own_topics()[LEFT]] * len(self.settings.models),
+        }
+        return {
+            t: kind
+            for t, kind in known.items()
+            if installed(kind.type) and (not wanted or t in wanted | needed)
+        }
+
+    def _advertise(self, topic: str, kind: TopicType) -> Any:
+        learn(kind.type)
+        return self.advertise(
+            topic,
+            kind.type,
+            1 if topic == topics.TF_STATIC else 8 if kind.type in _LARGE else 1000,
+            kind.latched,
+        )
+
+    def _record(self, path: Path) -> None:
+        from mufora.playback.bag_writer import write_bag
+
+        self._bag = bag = self.resources.enter_context(write_bag(path))
+
+        def keep(topic: str, kind: str, raw: bytes) -> None:
+            bag.write(topic, TopicType(kind), self._clock_ns, raw)
+
+        for topic in {*graph.awaited(self.settings), topics.DETECTIONS_3D, topics.RANGES}:
+            self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
+
+    def run(self) -> None:
+        try:
+            with Progress(len(self._played)) as progress:
+                position, after_ns = 0, None
+                while position < len(self._played) or self.settings.loop:
+                    position, after_ns = self._play_from(
+                        position % len(self._played), after_ns, progress
+                    )
+        except (InputError, RunError) as error:
+            self._status.tell("failed", reason=str(error))
+            self._status.flush(0.3)
+            raise
+        if self._bag:
+            self.wait(lambda: False, 0.2)  # For the last frame's results.
+        warn(self._problems)
+        self._status.tell("finished", frames=self._sent, problems=self._problems)
+        self._status.flush(5)
+
+    def _play_from(
+        self, position: int, after_ns: int | None, progress: Progress
+    ) -> tuple[int, int | None]:
+        """Play to the end or to a jump. Return where and when to go on."""
+        controls, timeline = self._controls, self._script.timeline
+        with closing(self._script.steps(timeline.cues(position, after_ns))) as steps:
+            for step in steps:
+                if step.cue.first:
+                    self._connect(step)
+                if controls.hold() or step.cue.first:
+                    self._anchor = None
+                if controls.jump is not None:
+                    break
+                controls.position, after_ns = step.cue.position, step.cue.until_ns
+                progress.step(not self._played[step.cue.position], step.ticket.frame.sequence)
+                self._play(step)
+                if step.cue.last:
+                    self._lockstep.drain()
+        self._lockstep.drain()
+        position, controls.jump = len(timeline) if controls.jump is None else controls.jump, None
+        return position, max(after_ns or 0, self._clock_ns + 1)
+
+    def _connect(self, step: Step) -> None:
+        if self._stack:  # Tracks and cached transforms must not leak into the next sequence.
+            stack, self._stack = self._stack, None
+            stack.stop(patience_s=5)
+            self._connections.forget_since(self._before_stack)
+        if self.settings.stack:
+            self._before_stack = self._connections.known()
+            self._stack = Stack(self.settings.stack)
+        if self._stack or not self._sent:
+            start_ns = min([step.cue.stamp_ns, *(message.stamp_ns for message in step.messages)])
+            self._connections.wait(lambda: self._set_clock(start_ns - 1, again=True))
+
+    def _play(self, step: Step) -> None:
+        cue, ticket = step.cue, step.ticket
+        if step.messages and step.messages[0].topic == topics.TF_STATIC:
+            self._lockstep.drain()  # Frames in flight still need the old transforms.
+        announced = False
+        for message in [*step.messages, None]:
+            stamp_ns = min(message.stamp_ns, cue.until_ns - 1) if message else cue.stamp_ns
+            self._pace(min(stamp_ns, cue.until_ns - 1))
+            if not announced and stamp_ns >= cue.stamp_ns:
+                inputs = {
+                    part: ns
+                    for part, ns in ticket.inputs.items()
+                    if own_topics()[part] in self._outlets
+                }
+                ticket = replace(
+                    ticket,
+                    inputs=inputs,
+                    scored=not self._played[cue.position],
+                    sent_ns=time.time_ns(),
+                )
+                self._publish(topics.CONDITIONS, cue.stamp_ns, write_ticket(ticket))
+                announced = True
+            if message and (out := self._outlets.get(message.topic)):
+                wanted = (
+                    self._bag
+                    or self._script.topics[message.topic].latched
+                    or out.get_subscription_count()
+                )
+                if wanted and (raw := message.serialized(self._problems)):
+                    self._publish(message.topic, message.stamp_ns, raw)
+        # After the data, so that a timer which this wakes finds the frame there.
+        self._set_clock(
+            min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), cue.until_ns - 1)
+        )
+        self._sent += 1
+        self._played[cue.position] = 1
+        if self._diagnostics.get_subscription_count():
+            facts = {
+                "frame": cue.position + 1,
+                "frames": len(self._played),
+                "rate": self._controls.rate,
+            }
+            self._diagnostics.publish(
+                write_status(cue.stamp_ns, self.NAME, facts, ticket.frame.sequence)
+            )
+        self._lockstep.hold(ticket)
+
+    def _publish(self, topic: str, stamp_ns: int, raw: bytes) -> None:
+        self._outlets[topic].publish(raw)
+        if self._bag:
+            self._bag.write(topic, self._script.topics[topic], stamp_ns, raw)
+
+    def _pace(self, stamp_ns: int) -> None:
+        """Wait until this stamp is due, with the clock running."""
+        while (rate := self._controls.rate) < math.inf:
+            now = time.monotonic()
+            if self._anchor is None or self._anchor[2] != rate:
+                self._anchor = (
+                    now,
+                    min(stamp_ns, self._clock_ns) if self._anchor else stamp_ns,
+                    rate,
+                )
+            reached_ns = self._anchor[1] + int((now - self._anchor[0]) * rate * 1e9)
+            if reached_ns >= stamp_ns or self._controls.jump is not None:
+                if (
+                    not self.settings.realtime
+                    and reached_ns - stamp_ns > rate * _CLOCK_TICK_S * 1e9
+                ):
+                    self._anchor = now, stamp_ns, rate  # No rush to make up for a slow stack.
+                return
+            self._set_clock(reached_ns)
+            self.wait(lambda: False, min(_CLOCK_TICK_S, (stamp_ns - reached_ns) / rate / 1e9))
+        if self.settings.realtime:
+            self.wait(lambda: False, 1e-4)
+
+    def _set_clock(self, stamp_ns: int, again: bool = False) -> None:
+        if stamp_ns > self._clock_ns or again:
+            self._clock_ns = max(self._clock_ns, stamp_ns)
+            self._clock_out.publish(cdr.dump(cdr.new(cdr.CLOCK, cdr.time(self._clock_ns))))
+
+
+def main() -> None:
+    run_node(Replay)
+
+
+if __name__ == "__main__":
+    main()
