@@ -10,7 +10,18 @@ from typing import NoReturn
 import mufora
 from mufora.errors import InputError, explain
 
-COMMANDS = ("info", "replay", "benchmark", "check", "report", "convert", "tune")
+COMMANDS = (
+    "info",
+    "replay",
+    "benchmark",
+    "check",
+    "report",
+    "convert",
+    "tune",
+    "finetune",
+    "defog",
+    "learn-fog",
+)
 
 
 class _Parser(argparse.ArgumentParser):

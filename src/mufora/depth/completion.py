@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mufora.depth.guided import guided_upsample
+from mufora.depth.guided import grey, guided_upsample
 from mufora.depth.stereo import stereo_inverse_depth
 from mufora.frames import Array, Camera, Image
 
@@ -41,7 +41,7 @@ def complete_depth(
         return None
     inverse = np.where(sky, np.float32(1 / SKY_M), _spread(sparse, small))
     # In the logarithm, so that a blurred edge does not pull the sky as near as a tree.
-    logarithm = guided_upsample(np.log(inverse), image, 3, 1e-3)
+    logarithm = guided_upsample(np.log(inverse), grey(image), 3, 1e-3)
     return np.asarray(np.exp(-logarithm).clip(1 / inverse.max(), SKY_M))
 
 

@@ -10,9 +10,8 @@ def grey(image: Image) -> Array:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32) * np.float32(1 / 255)
 
 
-def guided_upsample(values: Array, image: Image, window: int, epsilon: float) -> Array:
-    """Return `values` at the image's size, with their edges moved onto the image's."""
-    full = grey(image)
+def guided_upsample(values: Array, full: Array, window: int, epsilon: float) -> Array:
+    """Return `values` at the size of the guide `full`, with their edges moved onto its edges."""
     guide = cv2.resize(full, values.shape[::-1], interpolation=cv2.INTER_AREA)
 
     def mean(array: Array) -> Array:

@@ -54,7 +54,9 @@ def _convert(weights: Weights, folder: Path) -> None:
     steps = ov.preprocess.PrePostProcessor(model)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
-    steps.input().preprocess().convert_layout(ov.Layout("NCHW")).reverse_channels().convert_element_type()
+    steps.input().preprocess().convert_layout(
+        ov.Layout("NCHW")
+    ).reverse_channels().convert_element_type()
     with atomic(folder) as partial:
         partial.mkdir()
         ov.save_model(steps.build(), partial / "model.xml", compress_to_fp16=False)

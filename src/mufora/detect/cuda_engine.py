@@ -44,13 +44,17 @@ class Graph:
 
 class CudaEngine:
     def __init__(self, weights: Weights, device: str, half: bool) -> None:
+        self._static = weights.family != "rcnn"  # Its shapes depend on what it finds.
+        half = half and self._static  # Nor has its drift in float16 been measured.
         self.device = f"{device} ({torch.cuda.get_device_name(device)})"
-        self.precision, self.name = "float16" if half else "float32", "cuda graphs"
+        self.precision, self.name = (
+            "float16" if half else "float32",
+            "cuda graphs" if self._static else "torch",
+        )
         self._weights, self._device, self._half = weights, device, half
         self._graphs: dict[Shape, Graph] = {}
         self._calls: Counter[Shape] = Counter()
-        self._static = weights.family != "rcnn"  # Its shapes depend on what it finds.
-        self._compiled = Compiled(weights, device) if half and self._static else None
+        self._compiled = Compiled(weights, device) if half else None
         self.spec = (self._compiled and self._compiled.spec()) or self._loaded[1]
 
     @cached_property

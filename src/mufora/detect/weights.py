@@ -57,6 +57,9 @@ def find_weights(model: str) -> Weights:
         return Weights("detr", hub_folder(DETR))
     if model == "fasterrcnn":
         return Weights("rcnn", _download(_RCNN_URL))
+    for name in ("model.pt", "model.pth", "model/config.json"):  # As `mufora finetune` leaves it.
+        if (path / name).is_file():
+            return find_weights(str(path / name.removesuffix("/config.json")))
     if path.is_dir() and (path / "config.json").exists():
         if read_json(path / "config.json").get("model_type") != "detr":
             raise InputError(f"{path}: not a DETR model; {_CHOICES}")

@@ -33,7 +33,7 @@ class Stages:
         self._learned: dict[str, Callable[[Frame], Frame]] = {}
         for fog in settings.fog:
             if isinstance(fog, str) and Path(fog).is_dir():
-                from mufora.learn.fog_model import LearnedFog
+                from mufora.weather.learned import LearnedFog
 
                 self._learned[fog] = LearnedFog(Path(fog), self._device)
             elif isinstance(fog, str):

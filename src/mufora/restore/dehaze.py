@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mufora.depth.guided import guided_upsample
+from mufora.depth.guided import grey, guided_upsample
 from mufora.depth.stereo import right_depth
 from mufora.frames import Array, Calibration, Camera, Frame, Image
 from mufora.frames.calibration import range_per_depth
@@ -18,7 +18,7 @@ from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
 MAX_NOISE_LEVELS = 8.0
 """The gain stops where it would raise the sensor's noise past this, in 8-bit levels."""
 MAX_GAIN = 10.0
-HAZE_REMOVED = 0.7
+HAZE_REMOVED = 0.65
 """He et al. take 0.95, which darkens real haze far past the clear scene."""
 _WORKING_WIDTH = 160
 
@@ -35,7 +35,7 @@ def dark_channel(image: Image, removed: float = HAZE_REMOVED) -> Image:
     airlight = haziest_colour(image).astype(np.float32).clip(1)
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA) / airlight
     dark = cv2.erode(darkest_channel(small), np.ones((5, 5), np.uint8))
-    transmission = guided_upsample(1 - removed * dark, image, 11, 1e-3)
+    transmission = guided_upsample(1 - removed * dark, grey(image), 11, 1e-3)
     gain = 1 / transmission.clip(least_transmission(image), 1)
     planes = [
         cv2.add(

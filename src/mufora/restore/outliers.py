@@ -19,7 +19,7 @@ _COARSE_RAD = np.radians(3)
 _TABLE = 2**21
 _STRIDES = (1, 1031, 412_009)  # Far enough apart that few occupied cells share a slot.
 # A point goes if less than this share of the beams around it end near its range.
-_LEAST_SHARE, _LEAST_SHARE_IF_BRIGHT, _LEAST_SHARE_IF_DIM = 0.15, 0.06, 0.25
+_LEAST_SHARE, _LEAST_SHARE_IF_BRIGHT, _LEAST_SHARE_IF_DIM = 0.25, 0.15, 0.3
 _DIM = 0.2
 """Of the median intensity."""
 
@@ -49,7 +49,10 @@ def find_clutter(cloud: Cloud) -> Array:
 
 
 def _slots(axes: list[Array]) -> Array:
-    cells = (np.floor(axis).astype(np.intp) * stride for axis, stride in zip(axes, _STRIDES, strict=False))
+    cells = (
+        np.floor(axis).astype(np.intp) * stride
+        for axis, stride in zip(axes, _STRIDES, strict=False)
+    )
     return np.asarray(sum(cells) % _TABLE)
 
 

@@ -49,10 +49,13 @@ def haziest_colour(image: Image) -> Array:
 
 
 def noise_levels(image: Image) -> float:
-    """Estimate the sensor's noise from a filter that cancels edges and gradients."""
-    second = np.array([1, -2, 1], np.float32)
-    residual = np.abs(cv2.sepFilter2D(image[::2, ::2, 1].copy(), cv2.CV_32F, second, second))
-    return float(np.median(residual[::2, ::2])) / (6 * 0.6745)
+    """Estimate the sensor's noise in the smoother patches, by a filter that cancels gradients."""
+    second, green = np.array([1, -2, 1], np.float32), cv2.extractChannel(image, 1)
+    size = max(green.shape[1] // 16, 1), max(green.shape[0] // 16, 1)
+    residual = np.abs(cv2.sepFilter2D(green, cv2.CV_32F, second, second))
+    patches, levels = (cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (residual, green))
+    unclipped = patches[levels < 245]
+    return float(np.quantile(unclipped, 0.25)) / (6 * 0.8) if len(unclipped) else 0.0
 
 
 def fog_density(camera: Camera, patchiness: float, time_s: float, seed: int) -> Array:

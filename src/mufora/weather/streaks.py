@@ -57,7 +57,7 @@ class Falling:
         du, dv = u1 - u, v1 - v
         width = (camera.fx * self.diameter_m / xyz[2]).astype(np.float32)
         # Each particle spreads its disc's area evenly over samples of the region that it sweeps.
-        counts = np.ceil((np.hypot(du, dv) + width) * np.maximum(2 * width - 1, 1)).astype(np.intp)
+        counts = np.ceil((np.hypot(du, dv) + width) * np.maximum(5 * width - 4, 1)).astype(np.intp)
         owner = np.repeat(np.arange(len(counts)), counts)
         rank = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]).astype(np.float32)
         along = (rank + 0.5) / counts[owner].astype(np.float32)

@@ -1,0 +1,150 @@
+"""Fine-tunes a detector with its library's own trainer."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mufora.detect import offline
+from mufora.detect.detector import pick_device
+from mufora.detect.networks import load_network
+from mufora.detect.weights import Weights, find_weights
+from mufora.errors import InputError
+from mufora.files import atomic
+from mufora.learn.folder import training_folder
+from mufora.learn.training_set import Mix, write_training_set
+from mufora.progress import say
+from mufora.settings import Settings
+from mufora.sources.opening import open_source
+
+_LEARNING_RATES = {"yolo": 1e-4, "detr": 1e-5, "rcnn": 5e-5}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch: int
+    size: int
+    """Of the network's input; 0 keeps the model's own."""
+    learning_rate: float
+    """0 takes the family's."""
+
+
+@dataclass(frozen=True)
+class Job:
+    weights: Weights
+    folder: Path
+    records: list[dict[str, Any]]
+    classes: list[str]
+    schedule: Schedule
+    device: str
+    seed: int
+
+    @property
+    def learning_rate(self) -> float:
+        return self.schedule.learning_rate or _LEARNING_RATES[self.weights.family]
+
+
+def finetune(settings: Settings, mix: Mix, schedule: Schedule) -> Path:
+    """Return the folder, which `--model` takes."""
+    if len(settings.models) != 1:
+        raise InputError("--model: give the one model to start from")
+    source, device, weights = (
+        open_source(settings),
+        pick_device(settings.device),
+        find_weights(settings.models[0]),
+    )
+    classes = load_network(weights)[1].classes
+    with training_folder("finetune", settings, asdict(mix) | asdict(schedule)) as (folder, info):
+        records = write_training_set(source, settings, mix, classes, folder / "data")
+        job = Job(weights, folder.absolute(), records, classes, schedule, device, settings.seed)
+        if weights.family == "yolo":
+            info["losses"] = _train_yolo(job)
+        else:
+            from mufora.learn.trainer import train
+
+            info["losses"] = train(job)
+        info["images"] = {
+            split: sum(r["split"] == split for r in records) for split in ("train", "val")
+        }
+        info["device"] = device
+    shutil.rmtree(folder / "checkpoints")
+    return folder
+
+
+def _keep_statistics(trainer: Any) -> None:
+    """Batch norms stay as they are, as in the other families: small batches would spoil them."""
+    for module in trainer.model.modules():
+        if hasattr(module, "running_mean"):
+            module.eval()
+
+
+def _train_yolo(job: Job) -> list[dict[str, float]]:
+    import pandas as pd
+
+    ultralytics, schedule, place = offline.ultralytics(), job.schedule, job.folder / "checkpoints"
+    integrations = (
+        "sync",
+        "clearml",
+        "comet",
+        "dvc",
+        "hub",
+        "mlflow",
+        "neptune",
+        "raytune",
+        "tensorboard",
+        "wandb",
+    )
+    ultralytics.settings.update(
+        {name: False for name in integrations if name in ultralytics.settings}
+    )
+    # It would download a font for plots that we do not draw.
+    for font in ("Arial.ttf", "Arial.Unicode.ttf"):
+        (Path(ultralytics.utils.USER_CONFIG_DIR) / font).touch()
+    data, last = job.folder / "data/data.yaml", place / "weights/last.pt"
+    data.write_text(
+        yaml.safe_dump(
+            {
+                "path": str(data.parent),
+                "train": "images/train",
+                "val": "images/val",
+                "names": job.classes,
+            }
+        )
+    )
+    model = ultralytics.YOLO(last if last.exists() else job.weights.path)
+    model.add_callback(
+        "on_train_epoch_end", lambda trainer: say(f"epoch {trainer.epoch + 1} of {schedule.epochs}")
+    )
+    model.add_callback("on_train_batch_start", _keep_statistics)
+    if not last.exists():
+        model.train(
+            data=data,
+            epochs=schedule.epochs,
+            batch=schedule.batch,
+            nbs=schedule.batch,
+            imgsz=schedule.size or model.overrides.get("imgsz", 640),
+            optimizer="AdamW",
+            lr0=job.learning_rate,
+            lrf=0.1,
+            warmup_epochs=0,
+            mosaic=0.0,  # Fog's depth cue does not survive a collage.
+            device=job.device,
+            seed=job.seed,
+            amp=False,  # Its check for that downloads another model.
+            plots=False,
+            project=job.folder,
+            name=place.name,
+            exist_ok=True,
+        )
+    elif model.ckpt.get("epoch", -1) not in (-1, schedule.epochs - 1):
+        model.train(resume=True)
+    with atomic(job.folder / "model.pt") as partial:
+        shutil.copyfile(last, partial)
+    history = pd.read_csv(place / "results.csv")
+    sums = {
+        split: history.filter(regex=f"{split}/.*loss").sum(axis=1) for split in ("train", "val")
+    }
+    return list(pd.DataFrame(sums).to_dict("records"))
