@@ -88,9 +88,9 @@ class Settings:
 # fmt: on
 
     @classmethod
-    def load(cls, config: str = "", **given: Any) -> "Settings":
-        """Combine the defaults, a parameter file and `given`, in rising priority."""
-        chosen = defaults() | (read_parameters(Path(config)) if config else {}) | given
+    def load(cls, config: str = "", usual: dict[str, Any] | None = None, /, **given: Any) -> "Settings":
+        """Combine the defaults, `usual` ones, a parameter file and `given`, in rising priority."""
+        chosen = defaults() | (usual or {}) | (read_parameters(Path(config)) if config else {}) | given
         options = {option.name: option for option in fields(cls)}
         parsed = {}
         for name, value in chosen.items():

@@ -47,7 +47,7 @@ class RunWriter:
             "command": command,
             "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             "settings": settings.as_parameters(),
-            "versions": _versions(),
+            "versions": versions(),
             "models": {},
             "problems": [],
         }
@@ -133,9 +133,9 @@ class RunWriter:
                 file.close()
 
 
-def _versions() -> dict[str, str]:
-    versions = {"mufora": mufora.__version__, "python": platform.python_version()}
+def versions() -> dict[str, str]:
+    found = {"mufora": mufora.__version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
-            versions[name] = version(name)
-    return versions
+            found[name] = version(name)
+    return found

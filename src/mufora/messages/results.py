@@ -17,7 +17,7 @@ from mufora.messages.transforms import read_pose
 
 RESULT_PACKAGES = ("vision_msgs", "yolo_msgs", "yolov8_msgs", "perception_msgs")
 # ObjectClassification's labels. A trailer counts as a truck.
-_AUTOWARE = ["unknown", "car", "truck", "bus", "truck", "motorcycle", "bicycle", "person"]
+_AUTOWARE = ["unknown", "car", "truck", "bus", "truck", "motorcycle", "bicycle", "person", "animal"]
 
 Solid = tuple[str, float, Any, Any]
 """Class, score, pose message and size message."""

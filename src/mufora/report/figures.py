@@ -70,7 +70,7 @@ def weather_curves(analysis: Analysis) -> Iterator[Plot]:
         for number, title, own in _subjects(trials, analysis):
             if (own.weather == weather).any():
                 figure = _curves(own, title, f"{measure} ({unit})", log=weather == "fog")
-                caption = f"Confidence is the mean score of the hits alone, so read it beside the detection rate."
+                caption = "Confidence is the mean score of the hits alone, so read it beside the detection rate."
                 yield Plot(f"{measure.replace(' ', '_')}_{number}", caption, figure)
 
 

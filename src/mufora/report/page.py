@@ -15,6 +15,14 @@ from mufora.report.figures import Plot
 
 MAX_ROWS = 400
 _OPEN_UP_TO_ROWS = 24
+_UNITS = {"m": "m", "ms": "ms", "kmh": "km/h"}
+_TITLES = {
+    "map25": "mAP 0.25",
+    "map50": "mAP 0.5",
+    "map50_95": "mAP 0.5:0.95",
+    "fnr": "FNR",
+    "fdr": "FDR",
+}
 _SHARES = ("rate", "fnr", "fdr")
 
 
@@ -69,20 +77,24 @@ def _save(plot: Plot, folder: Path) -> str:
 
 
 def _table(name: str, table: pd.DataFrame) -> dict[str, Any]:
-    columns = [c for c in table if not (c == "remedy" and (table[c] == "").all())]
+    columns = [c for c in table if not (table[c].isna() | (table[c] == "")).all()]
     records = table.head(MAX_ROWS).to_dict("records")
     return {
         "name": name
         + (f" (the first {MAX_ROWS} of {len(table)} rows)" if len(table) > MAX_ROWS else ""),
         "open": len(table) <= _OPEN_UP_TO_ROWS,
-        "columns": [
-            (str(column).replace("_", " "), table[column].dtype.kind in "fi") for column in columns
-        ],
+        "columns": [(_title(str(column)), table[column].dtype.kind in "fi") for column in columns],
         "rows": [
             ([_cell(str(c), row[c]) for c in columns], row.get("beyond_noise") is True)
             for row in records
         ],
     }
+
+
+def _title(column: str) -> str:
+    name, _, unit = column.rpartition("_")
+    named = f"{name} ({_UNITS[unit]})" if name and unit in _UNITS else _TITLES.get(column, column)
+    return named.replace("_", " ")
 
 
 def _cell(column: str, value: Any) -> str:

@@ -40,7 +40,8 @@ def worst_frames(analysis: Analysis) -> pd.DataFrame:
     )
     table = table.sort_values(["errors", "lowest", "fog", "distance_m"], kind="stable")
     scene = table.sequence + table.frame.where(~table.stamped, "")
-    return table[~scene.duplicated()].head(COUNT)
+    table = table[~scene.duplicated()]
+    return table.head(min(COUNT, max((table.errors < 0).sum(), 2)))
 
 
 def save_worst(analysis: Analysis, source: Source) -> list[dict[str, Any]]:

@@ -3,7 +3,9 @@
 import errno
 import os
 import shutil
+import signal
 import socket
+import sys
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +13,14 @@ from pathlib import Path
 import yaml
 
 from mufora.errors import InputError
-from mufora.files import CONFIG, new_run_folder, require_new
+from mufora.files import CONFIG, new_run_folder, read_json, require_new
 from mufora.messages import topics
 from mufora.settings import Settings
 
 REPLAY, DETECTOR, FUSION, METRICS, RVIZ = (
     f"mufora_{n}" for n in ("replay", "detector", "fusion", "metrics", "rviz")
 )
+INTERRUPTED = 130
 PARENT_VARIABLE = "MUFORA_PARENT_PID"
 
 
@@ -117,7 +120,6 @@ class Graph:
 
     @property
     def nodes(self) -> list[NodeSpec]:
-        """The run is over when the metrics node ends, or if there is one, RViz."""
         settings = self.settings
         remaps = [word for rule in settings.remap for word in ("-r", rule)]
         names = [
@@ -140,6 +142,43 @@ class Graph:
     def close(self) -> None:
         self._parameters.close()
         self._claim.close()
+
+
+class Progression:
+    """A run is over when a node fails, or when the metrics node and any RViz have ended."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._last = {METRICS, RVIZ} & {node.name for node in graph.nodes}
+
+    def ended(self, name: str, code: int) -> int | None:
+        """Return the run's exit code, or None if it goes on."""
+        folder = self._graph.folder
+        if code in (1, 2) and name != RVIZ:
+            return code  # It has said why.
+        if code:
+            number = abs(code) % 128 if code < 0 or code in (129, 143) else 0
+            cause = (
+                f"was ended by {signal.Signals(number).name}"
+                if number
+                else f"exited with code {code}"
+            )
+            print(f"mufora: {name} {cause}; finished frames are kept in {folder}", file=sys.stderr)
+            return 1
+        if not (
+            (folder / "run.json").exists() and read_json(folder / "run.json")["state"] == "complete"
+        ):
+            return INTERRUPTED
+        self._last.discard(name)
+        return None if self._last else 0
+
+
+def executable(prefix: str, name: str) -> str:
+    """colcon puts scripts in lib/mufora, and pip in bin."""
+    found = shutil.which(name, path=os.pathsep.join([f"{prefix}/lib/mufora", f"{prefix}/bin"]))
+    if not found:
+        raise InputError(f"{prefix}: has no {name}; install mufora again")
+    return found
 
 
 def _claim_domain() -> socket.socket:

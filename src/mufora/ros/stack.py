@@ -5,11 +5,12 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from mufora.errors import RunError
 
-_STOP_S = 0.8
+_HURRIED_S, _PATIENCE_S = 0.7, 5.0
 # Ends the group when our end of the pipe closes, even if we are killed.
 _WATCHDOG = 'trap "" INT; read -r _; kill -KILL 0'
 
@@ -36,11 +37,13 @@ class Stack:
             how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
             raise RunError(f"the stack {how}; run it by hand to see why: {self._command}")
 
-    def stop(self, patience_s: float = _STOP_S) -> None:
+    def stop(self, hurried: Callable[[], bool]) -> None:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGINT)
-        deadline = time.monotonic() + patience_s
-        while self._process.poll() is None and time.monotonic() < deadline:
+        start = time.monotonic()
+        while self._process.poll() is None and time.monotonic() - start < (
+            _HURRIED_S if hurried() else _PATIENCE_S
+        ):
             time.sleep(0.01)
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)

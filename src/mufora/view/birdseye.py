@@ -8,7 +8,7 @@ from mufora.frames.arrays import transform
 from mufora.fuse.fusion import Fused
 from mufora.view.overlay import INK, class_bgr, tag
 
-AHEAD_M = 55
+AHEAD_M, CEILING_M = 55, 4
 _GRID, _TEXT, _RING = (62, 56, 52), (170, 165, 160), (235, 235, 235)
 _FLOOR, _ABOVE, _CLUTTER_HEIGHT_M = (120, 95, 70), (170, 240, 190), 0.15
 
@@ -31,9 +31,10 @@ def draw_birdseye(frame: Frame, fused: Fused, side: int) -> Image:
     if calibration := frame.calibration:
         xyz = calibration.merge(frame.clouds)
         base_xyz = transform(calibration.base_from_camera, xyz)
-        raised = (fused.floor.height_m(xyz) if fused.floor else base_xyz[2]) > _CLUTTER_HEIGHT_M
+        height_m = fused.floor.height_m(xyz) if fused.floor else base_xyz[2]
+        raised = height_m > _CLUTTER_HEIGHT_M
         u, v = pixels(base_xyz)
-        inside = (u >= 0) & (u < side) & (v >= 0) & (v < side)
+        inside = (u >= 0) & (u < side) & (v >= 0) & (v < side) & (height_m < CEILING_M)
         for chosen, colour in ((inside & ~raised, _FLOOR), (inside & raised, _ABOVE)):
             image[v[chosen], u[chosen]] = colour
         for box in fused.boxes:

@@ -35,39 +35,18 @@ def weather_text(known: Conditions) -> str:
     return " | ".join(words + ["synthetic"] * known.synthetic)
 
 
-def tag(
-    image: Image,
-    text: str,
-    x: int,
-    y: int,
-    back: Colour,
-    front: Colour,
-    scale: float,
-    taken: list[tuple[int, int, int]] | None = None,
-) -> int:
-    """Write on a patch whose top left is near x, y, and clear of those `taken`. Return its top."""
-    (width, height), below = cv2.getTextSize(text, _FONT, 0.42 * scale, round(scale) or 1)
-    width, line = width + 6, height + below + 4
-    x, y = max(min(x, image.shape[1] - width), 0), max(min(y, image.shape[0] - line), 0)
-    while any(
-        x < right and left < x + width and abs(y - top) < line + 1
-        for left, right, top in taken or ()
-    ):
-        y += 2
-    if taken is not None:
-        taken.append((x, x + width, y))
-    cv2.rectangle(image, (x, y), (x + width, y + line - 1), back, -1)
-    cv2.putText(
-        image,
-        text,
-        (x + 3, y + height + 2),
-        _FONT,
-        0.42 * scale,
-        front,
-        round(scale) or 1,
-        cv2.LINE_AA,
-    )
-    return y
+def _extent(text: str, scale: float) -> tuple[int, int]:
+    (width, height), _ = cv2.getTextSize(text, _FONT, 0.42 * scale, round(scale) or 1)
+    return width + 6, height + round(6 * scale)
+
+
+def tag(image: Image, text: str, x: int, y: int, back: Colour, front: Colour, scale: float) -> None:
+    """Write on a patch whose top left is at x, y, or as near as the image allows."""
+    width, height = _extent(text, scale)
+    x, y = max(min(x, image.shape[1] - width), 0), max(min(y, image.shape[0] - height), 0)
+    cv2.rectangle(image, (x, y), (x + width, y + height - 1), back, -1)
+    baseline = x + 3, y + height - round(5 * scale)
+    cv2.putText(image, text, baseline, _FONT, 0.42 * scale, front, round(scale) or 1, cv2.LINE_AA)
 
 
 def draw_overlay(
@@ -75,16 +54,25 @@ def draw_overlay(
 ) -> Image:
     assert frame.left is not None
     image, scale = frame.left.copy(), max(1.0, frame.left.shape[1] / 900)
-    shown, taken = found[found.score >= threshold], list[tuple[int, int, int]]()
+    shown, tags = found[found.score >= threshold], list[tuple[int, int, int, str, Colour]]()
     if with_labels and frame.labels is not None:
         for x1, y1, x2, y2 in _pixels(frame.labels[frame.labels.score > 0]):
             cv2.rectangle(image, (x1, y1), (x2, y2), PAPER, round(scale))
-    for index, (x1, y1, x2, y2) in enumerate(_pixels(shown)):
-        colour = class_bgr(shown.label[index])
-        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, round(1.4 * scale))
+    # From the right, so that a line down to a lower tag passes no tag on its way.
+    for index, (x1, y1, x2, y2) in sorted(enumerate(_pixels(shown)), key=lambda box: -box[1][0]):
+        colour, text = class_bgr(shown.label[index]), caption(shown, index)
         # Below the box, as MuFoRa's targets stand at the top of the image.
-        top = tag(image, caption(shown, index), x1 - 1, y2 + 2, colour, INK, scale, taken)
-        cv2.line(image, (x1 - 1, y2), (x1 - 1, max(top, y2)), colour)
+        (width, height), top = _extent(text, scale), y2 + 2
+        x = min(x1 - 1, image.shape[1] - width)
+        while any(
+            x < right and left < x + width and abs(top - y) <= height for left, right, y, *_ in tags
+        ):
+            top += 1
+        tags.append((x, x + width, top, text, colour))
+        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, round(1.4 * scale))
+        cv2.line(image, (x1 - 1, y2), (x1 - 1, top), colour)
+    for x, _, top, text, colour in tags:
+        tag(image, text, x, top, colour, INK, scale)
     tag(
         image,
         f"{frame.sequence} | {weather_text(frame.conditions)}",

@@ -12,6 +12,7 @@ from mufora.errors import InputError, RunError
 from mufora.frames.frame import LEFT
 from mufora.messages import cdr, topics
 from mufora.messages.ticket import write_status, write_ticket
+from mufora.playback.bag_writer import BagWriter, write_bag
 from mufora.playback.outlets import own_topics
 from mufora.playback.profile import load_profile
 from mufora.playback.script import Script, Step, TopicType
@@ -60,9 +61,9 @@ class Replay(Node):
         self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
-        self.resources.callback(lambda: self._stack and self._stack.stop())
+        self.resources.callback(self._stop_stack)
         self.create_timer(POLL_S, lambda: self._stack and self._stack.require_alive())
-        self._bag = None
+        self._bag: BagWriter | None = None
         if settings.record:
             self._record(Path(settings.record))
         warn(self._problems)
@@ -104,12 +105,12 @@ class Replay(Node):
         )
 
     def _record(self, path: Path) -> None:
-        from mufora.playback.bag_writer import write_bag
-
-        self._bag = bag = self.resources.enter_context(write_bag(path))
+        self._bag = self.resources.enter_context(write_bag(path))
+        self.resources.callback(setattr, self, "_bag", None)
 
         def keep(topic: str, kind: str, raw: bytes) -> None:
-            bag.write(topic, TopicType(kind), self._clock_ns, raw)
+            if self._bag:
+                self._bag.write(topic, TopicType(kind), self._clock_ns, raw)
 
         for topic in {*graph.awaited(self.settings), topics.DETECTIONS_3D, topics.RANGES}:
             self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
@@ -130,7 +131,8 @@ class Replay(Node):
             self.wait(lambda: False, 0.2)  # For the last frame's results.
         warn(self._problems)
         self._status.tell("finished", frames=self._sent, problems=self._problems)
-        self._status.flush(5)
+        self.resources.close()  # The stack and the bag need not wait for the report.
+        self.wait(lambda: not self.publishers_of(topics.FRAME_DONE), 600)
 
     def _play_from(
         self, position: int, after_ns: int | None, progress: Progress
@@ -154,10 +156,14 @@ class Replay(Node):
         position, controls.jump = len(timeline) if controls.jump is None else controls.jump, None
         return position, max(after_ns or 0, self._clock_ns + 1)
 
+    def _stop_stack(self) -> None:
+        if stack := self._stack:
+            self._stack = None
+            stack.stop(self.stopping.is_set)
+
     def _connect(self, step: Step) -> None:
         if self._stack:  # Tracks and cached transforms must not leak into the next sequence.
-            stack, self._stack = self._stack, None
-            stack.stop(patience_s=5)
+            self._stop_stack()
             self._connections.forget_since(self._before_stack)
         if self.settings.stack:
             self._before_stack = self._connections.known()

@@ -1,0 +1,54 @@
+"""`ros2 launch mufora replay.launch.py`: the graph of `mufora replay`, with the same options."""
+
+from dataclasses import fields
+from typing import Any
+
+from ament_index_python.packages import get_package_prefix
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
+from mufora.ros.graph import RVIZ, Graph, Progression, executable
+from mufora.settings import BENCHMARK, Settings, defaults
+
+_OPTIONS = [option for option in fields(Settings) if option.metadata["group"] != BENCHMARK]
+_DEFAULTS = defaults() | {"viewer": "auto"}
+
+
+def _start(context: LaunchContext) -> list[Node]:
+    values = context.launch_configurations
+    given = {o.name: values[o.name] for o in _OPTIONS if values[o.name] != _DEFAULTS[o.name]}
+    graph = Graph(Settings.load(values["config"], {"viewer": "auto"}, **given))
+    progression = Progression(graph)
+
+    def on_exit(name: str, event: Any, context: LaunchContext) -> Shutdown | None:
+        code = None if context.is_shutdown else progression.ended(name, event.returncode)
+        if code:  # Only an exception gives `ros2 launch` an exit code.
+            raise RuntimeError(f"{name} ended the run with exit code {event.returncode}")
+        return Shutdown(reason="the run is complete") if code == 0 else None
+
+    prefix = get_package_prefix("mufora")
+    return [
+        Node(
+            package="rviz2" if node.name == RVIZ else None,
+            executable="rviz2" if node.name == RVIZ else executable(prefix, node.name),
+            exec_name=node.name,
+            arguments=list(node.arguments),
+            additional_env=graph.environment,
+            output="screen",
+            output_format="{line}",
+            on_exit=lambda event, context, name=node.name: on_exit(name, event, context),
+        )
+        for node in graph.nodes
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(
+            o.name, default_value=_DEFAULTS[o.name], description=o.metadata["help"]
+        )
+        for o in _OPTIONS
+    ]
+    config = DeclareLaunchArgument("config", default_value="", description="options from a file")
+    return LaunchDescription([*arguments, config, OpaqueFunction(function=_start)])
