@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import mufora
 from mufora.errors import InputError, explain
+from mufora.heap import keep_freed_memory
 
 COMMANDS = (
     "info",
@@ -49,6 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main() -> int:
     # As Ctrl-C does, so that results are saved and half-written files removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    keep_freed_memory()
     try:
         arguments = build_parser().parse_args()
         return int(arguments.run(arguments))

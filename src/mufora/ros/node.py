@@ -17,6 +17,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from mufora.errors import InputError, explain
+from mufora.heap import keep_freed_memory
 from mufora.ros.graph import PARENT_VARIABLE, dds_environment
 from mufora.ros.types import installed, learn
 from mufora.settings import Settings
@@ -158,6 +159,7 @@ def run_node(kind: type[Node]) -> None:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
+    keep_freed_memory()
     parent = int(os.environ.pop(PARENT_VARIABLE, 0))
     os.environ.update(dds_environment())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -25,16 +25,12 @@ def follow_transforms(node: Node) -> Tree:
 
 class Results:
     def __init__(
-        self,
-        node: Node,
-        topic: str,
-        callback: Callback,
-        on_connect: Callable[[], None] = lambda: None,
+        self, node: Node, topic: str, connect: Callable[[ResultReader | None], Callback | None]
     ) -> None:
         self._node, self._topic, self._tree = node, topic, Tree()
         self.reader: ResultReader | None = None
 
-        def connect(kind: str) -> Callback:
+        def found(kind: str) -> Callback | None:
             if not cdr.starts_with_header(kind):
                 raise InputError(
                     f"--wait-for {topic}: {kind} has no header; choose a stamped topic"
@@ -43,10 +39,9 @@ class Results:
             self.reader = reader if reader.understood else None
             if self.in_space:
                 self._tree = follow_transforms(node)
-            on_connect()
-            return callback
+            return connect(self.reader)
 
-        node.follow(topic, connect)
+        node.follow(topic, found)
 
     @property
     def in_space(self) -> bool:

@@ -17,10 +17,11 @@ from mufora.messages import cdr, markers, topics
 from mufora.messages.clouds import write_cloud
 from mufora.messages.detections import write_detections_3d, write_ranges
 from mufora.messages.images import write_image
+from mufora.messages.results import ResultReader
 from mufora.messages.ticket import Ticket, read_ticket
 from mufora.playback.profile import load_profile
 from mufora.ros import graph
-from mufora.ros.node import Node, run_node
+from mufora.ros.node import Callback, Node, run_node
 from mufora.ros.results import Results
 from mufora.ros.sensors import KEPT_MESSAGES, Sensors
 from mufora.ros.status import hear_status
@@ -45,14 +46,21 @@ class Fusion(Node):
         self._waiting: deque[bytes] = deque()
         self._viewers = list(self._open_viewers())
         self._replayed = False
-        self._sensors = Sensors(self, self._on_sensor)
-        self._sensors.follow_calibration()
         topic = graph.results_topic(settings)
-        self._results = Results(self, topic, self._on_result) if topic else None
-        self.listen(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_ticket)
-        hear_status(self, lambda event, facts: self._sensors.add(*facts.get("lidars", ())))
+        self._results = Results(self, topic, self._connect) if topic else None
+        if self._results is None:
+            self._connect(None)
         self._out = {topic: self.advertise(topic, kind) for topic, kind in _DRAWN.items()}
         self._ranges = self.advertise(topics.RANGES, cdr.CLOUD, 100)
+
+    def _connect(self, reader: ResultReader | None) -> Callback | None:
+        if self._results and not (reader or self._viewers or self.settings.viewer == "rviz"):
+            return None  # Nothing to range and nobody to show it to, so spare the traffic.
+        self._sensors = Sensors(self, self._on_sensor)
+        self._sensors.follow_calibration()
+        self.listen(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_ticket)
+        hear_status(self, lambda event, facts: self._sensors.add(*facts.get("lidars", ())))
+        return self._on_result
 
     def _open_viewers(self) -> Iterator[Callable[[Frame, Fused], None]]:
         settings = self.settings

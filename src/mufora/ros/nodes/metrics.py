@@ -1,16 +1,15 @@
 """Joins results with their frames and the weather, and writes the run folder as it goes."""
 
-import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from mufora.detect.detector import model_name
 from mufora.errors import InputError
 from mufora.evaluate.rows import Outcome
+from mufora.evaluate.run import read_run
 from mufora.evaluate.run_writer import RunWriter
 from mufora.files import new_run_folder, require_new
 from mufora.frames import Calibration, Frame
@@ -18,12 +17,15 @@ from mufora.messages import cdr, topics
 from mufora.messages.detections import read_detections
 from mufora.messages.ticket import Ticket, read_ticket
 from mufora.progress import warn
+from mufora.report.build import write_report
+from mufora.report.words import closing_text
 from mufora.ros import graph
 from mufora.ros.ledger import Answer, Ledger
 from mufora.ros.live_weather import LiveWeather
-from mufora.ros.node import Node, StoppedError, run_node
+from mufora.ros.node import Callback, Node, StoppedError, run_node
 from mufora.ros.results import Results
 from mufora.ros.status import hear_status
+from mufora.sources.opening import open_source
 
 
 class Metrics(Node):
@@ -45,7 +47,7 @@ class Metrics(Node):
         self._calibration: Calibration | None = None
         self._closed, self._skewed, self._weather = 0, set[str](), LiveWeather(self)
         self._results = {
-            topic: Results(self, topic, partial(self._on_result, topic)) for topic in awaited
+            topic: Results(self, topic, partial(self._connect, topic)) for topic in awaited
         }
         self._scored = self._results.get(scored)
         hear_status(self, self._on_status)
@@ -53,6 +55,9 @@ class Metrics(Node):
         self.listen(topics.LABELS, cdr.DETECTIONS_2D, self._on_labels, depth=1000)
         self.listen(topics.RANGES, cdr.CLOUD, self._on_ranges, depth=1000)
         self._done = self.advertise(topics.FRAME_DONE, cdr.HEADER, 100)
+
+    def _connect(self, topic: str, reader: object) -> Callback:
+        return partial(self._on_result, topic)
 
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
         self._facts[event] = facts
@@ -115,11 +120,7 @@ class Metrics(Node):
         if self._writer is None:
             self._writer = RunWriter(self._folder, self.settings, "replay")
             self._save()
-            # Loaded now, so that the report still fits into the moment after a Ctrl-C.
-            self._loading = threading.Thread(
-                target=import_module, args=["mufora.report.build"], daemon=True
-            )
-            self._loading.start()
+
         return self._writer
 
     def _warn_of_skew(self) -> None:
@@ -179,12 +180,6 @@ class Metrics(Node):
                 f"Saved in {self._folder}; `mufora report {self._folder}` completes its report.",
                 flush=True,
             )
-        self._loading.join()
-        from mufora.evaluate.run import read_run
-        from mufora.report.build import write_report
-        from mufora.report.words import closing_text
-        from mufora.sources.opening import open_source
-
         source = None
         with suppress(InputError):
             source = (

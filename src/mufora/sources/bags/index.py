@@ -5,7 +5,7 @@ import tempfile
 from array import array
 from collections import defaultdict
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,9 @@ class BagTopic:
 
     def raw(self, index: int) -> bytes:
         """Return a message as CDR."""
+        return _recent(self, index)
+
+    def _read_raw(self, index: int) -> bytes:
         _, _, file, a, b, c = self._rows[index].tolist()
         path, storage = self._files[file]
         try:
@@ -70,6 +73,10 @@ class BagTopic:
         except InputError as error:
             path = self._files[self._rows[index, 2]][0]
             raise InputError(f"{path}: message {index} of {self.name} is {error}") from error
+
+
+_recent = lru_cache(maxsize=24)(BagTopic._read_raw)
+"""A replay first decodes a message, to see that it is sound, and then passes it on."""
 
 
 def index_bag(files: list[Path], problems: list[str]) -> dict[str, BagTopic]:
