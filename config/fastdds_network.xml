@@ -16,6 +16,12 @@
   </transport_descriptors>
   <participant profile_name="mufora" is_default_profile="true">
     <rtps>
+      <builtin>
+        <discovery_config>
+          <!-- A node that misses the first announcements would wait 3 s for the next. -->
+          <leaseAnnouncement><sec>0</sec><nanosec>300000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>large_shared_memory</transport_id>
         <transport_id>network</transport_id>

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     from_file = settings.read_parameters(Path(arguments.config)) if arguments.config else {}
     scenario = read_scenario(arguments.scenario, **from_file | given(arguments))
     require_judgeable(scenario, open_source(scenario.settings))
-    with closing(Graph(scenario.settings)) as graph:
+    with closing(Graph(scenario.settings, report=False)) as graph:
         code = run_graph(graph)
     if code not in (0, RunError.exit_code):
         return code

@@ -37,8 +37,9 @@ class Graph:
     def __call__(self, images: list[Image]) -> list[Array]:
         for slot, image in zip(self._pixels, images, strict=False):
             np.copyto(slot, image)
-        self._graph.replay()
-        torch.cuda.current_stream().synchronize()
+        with torch.cuda.stream(self._stream):
+            self._graph.replay()
+        self._stream.synchronize()
         return list(self._output[: len(images)].copy())
 
 
@@ -47,15 +48,19 @@ class CudaEngine:
         self._static = weights.family != "rcnn"  # Its shapes depend on what it finds.
         half = half and self._static  # Nor has its drift in float16 been measured.
         self.device = f"{device} ({torch.cuda.get_device_name(device)})"
-        self.precision, self.name = (
-            "float16" if half else "float32",
-            "cuda graphs" if self._static else "torch",
-        )
+        self.precision, self._compiled_shapes = "float16" if half else "float32", set[Shape]()
         self._weights, self._device, self._half = weights, device, half
         self._graphs: dict[Shape, Graph] = {}
         self._calls: Counter[Shape] = Counter()
         self._compiled = Compiled(weights, device) if half else None
         self.spec = (self._compiled and self._compiled.spec()) or self._loaded[1]
+
+    @property
+    def name(self) -> str:
+        compiled = "".join(
+            f", compiled for {b}x{w}x{h}" for b, h, w in sorted(self._compiled_shapes)
+        )
+        return f"cuda graphs{compiled}" if self._static else "torch"
 
     @cached_property
     def _loaded(self) -> tuple[torch.nn.Module, Spec]:
@@ -73,6 +78,9 @@ class CudaEngine:
     def __call__(self, images: list[Image]) -> list[Array]:
         """Takes images of one size."""
         height, width = images[0].shape[:2]
+        shape = len(images), height, width
+        if shape in self._graphs and self._calls[shape] > CALLS_BEFORE_COMPILING:
+            return self._graphs[shape](images)  # The set-up below would cost a tenth of the pass.
         most = self._largest_batch(height, width)
         batches = (images[start : start + most] for start in range(0, len(images), most))
         # float32 must mean that, where cuDNN would use a 10-bit mantissa.
@@ -93,7 +101,8 @@ class CudaEngine:
         if shape not in self._graphs:
             forward = self._compiled.load(shape) if self._compiled else None
             if forward:
-                self.name = "compiled cuda graphs"
+                self._compiled_shapes.add(shape)
+                self._calls[shape] = CALLS_BEFORE_COMPILING + 1
             else:
                 forward = FromPixels(self._loaded[0], self.spec, height, width)
                 recurs = self._calls[shape] > CALLS_BEFORE_GRAPH and len(self._graphs) < MAX_GRAPHS

@@ -16,9 +16,11 @@ GPU_BATCH = 32
 
 class Engine(Protocol):
     spec: Spec
-    name: str
     device: str
     precision: str
+
+    @property
+    def name(self) -> str: ...
 
     def __call__(self, images: list[Image]) -> list[Array]: ...
 

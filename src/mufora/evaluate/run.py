@@ -104,7 +104,6 @@ def _read_table(folder: Path, name: str) -> pd.DataFrame:
             dtype=kinds,
             keep_default_na=False,
             na_values=unknown,
-            float_precision="round_trip",
         )  # type: ignore[arg-type]
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error

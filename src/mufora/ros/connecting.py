@@ -11,8 +11,9 @@ from mufora.messages import topics
 from mufora.progress import say
 from mufora.ros import graph
 from mufora.ros.node import POLL_S, Node
+from mufora.ros.status import hear_status
 
-QUIET_S = 0.4
+QUIET_S = 0.35
 """How long the graph must stay as it is: discovery reaches the two ends at different times."""
 _ANNOUNCE_AFTER_S = 8.0
 _HELPERS = (graph.FUSION, graph.METRICS, "rviz")
@@ -22,6 +23,12 @@ class Connections:
     def __init__(self, node: Node, sensors: Iterable[Any], others: Iterable[Any]) -> None:
         self._node, self._sensors, self._others = node, list(sensors), list(others)
         self._gone: set[bytes] = set()
+        self._heard: set[tuple[str, str]] = set()
+        hear_status(node, self._on_status)
+
+    def _on_status(self, event: str, facts: dict[str, Any]) -> None:
+        if event == "hears":
+            self._heard |= {(facts["node"], gid) for gid in facts["publishers"]}
 
     def _readers(self, publisher: Any) -> list[Any]:
         return self._alive(self._node.get_subscriptions_info_by_topic(publisher.topic_name))
@@ -53,14 +60,9 @@ class Connections:
     def _missing(self) -> tuple[str, bool] | None:
         """Return what we are waiting for, and whether it is one of our own nodes."""
         node, settings = self._node, self._node.settings
-        own = [
-            topics.FRAME_DONE,
-            *[topics.RANGES] * graph.has_fusion(settings),
-            *[topics.DETECTIONS] * len(settings.models),
-        ]
-        for topic in (*own, *settings.wait_for):
+        for topic in (*[topics.DETECTIONS] * len(settings.models), *settings.wait_for):
             if not self._alive(node.publishers_of(topic)):
-                return f"a publisher of {topic}", topic in own
+                return f"a publisher of {topic}", topic not in settings.wait_for
         readers = {
             reader.node_name for publisher in self._sensors for reader in self._readers(publisher)
         }
@@ -75,6 +77,16 @@ class Connections:
                 f"a subscriber to {', '.join(names[:4])}{' or another topic' * (len(names) > 4)}",
                 False,
             )
+        for topic in (*[topics.RANGES] * graph.has_fusion(settings), topics.FRAME_DONE):
+            if not node.publishers_of(topic):
+                return f"a publisher of {topic}", True
+        listeners = [(graph.METRICS, topic) for topic in graph.awaited(settings)]
+        if graph.has_fusion(settings) and (scored := graph.results_topic(settings)):
+            listeners.append((graph.FUSION, scored))
+        for name, topic in listeners:
+            for publisher in self._alive(node.publishers_of(topic)):
+                if (name, bytes(publisher.endpoint_gid).hex()) not in self._heard:
+                    return f"{name} to discover the publisher of {topic}", False
         return None
 
     def wait(self, meanwhile: Callable[[], None]) -> None:
@@ -94,8 +106,11 @@ class Connections:
                 )
             if missing and not announced and now - started > _ANNOUNCE_AFTER_S:
                 announced = True
-                say("waiting for the model to load" if missing[1] else f"waiting for {missing[0]}")
-            started = now if missing and missing[1] and announced else started
+                say(
+                    "waiting for the model to load"
+                    if missing == (f"a publisher of {topics.DETECTIONS}", True)
+                    else f"waiting for {missing[0]}"
+                )
             self._node.wait(lambda: False, POLL_S)
 
     def _require_matching_qos(self) -> None:

@@ -86,7 +86,7 @@ def dds_environment() -> dict[str, str]:
 class Graph:
     """Holds this ROS domain and the nodes' parameter file for as long as it lives."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, report: bool = True) -> None:
         if len(settings.models) > 1 or len(settings.tile) > 1:
             raise InputError(
                 "replay runs one --model and one --tile; `mufora benchmark` sweeps them"
@@ -110,7 +110,7 @@ class Graph:
             str, lambda d, text: d.represent_scalar("tag:yaml.org,2002:str", text, '"')
         )  # type: ignore[attr-defined]
         yaml.dump(
-            {"/**": {"ros__parameters": settings.as_parameters()}},
+            {"/**": {"ros__parameters": settings.as_parameters() | {"report": report}}},
             self._parameters,
             dumper,
             allow_unicode=True,

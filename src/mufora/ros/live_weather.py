@@ -11,7 +11,6 @@ from mufora.errors import InputError
 from mufora.evaluate.rows import Outcome
 from mufora.messages import cdr, topics
 from mufora.messages.weather import RAIN, READING_TYPES, VISIBILITY, read_reading
-from mufora.ros import graph
 from mufora.ros.node import Callback, Node
 from mufora.sources.readings import HALF_WINDOW_NS, Readings
 
@@ -29,14 +28,20 @@ class LiveWeather:
             VISIBILITY: node.settings.visibility_topic or topics.VISIBILITY,
             RAIN: node.settings.rain_topic or topics.RAIN,
         }
+        self._names, self._replayed = names, set[str]()
         for kind, topic in names.items():
             node.follow(topic, partial(self._connect, kind, topic))
 
+    def leave_to_replay(self, published: list[str]) -> None:
+        """A replay's own readings come with each frame, and in full precision."""
+        self._replayed = set(published)
+        self._readings = {
+            k: r for k, r in self._readings.items() if self._names[k] not in published
+        }
+
     def _connect(self, kind: str, topic: str, type_name: str) -> Callback | None:
-        if any(
-            publisher.node_name == graph.REPLAY for publisher in self._node.publishers_of(topic)
-        ):
-            return None  # Its readings come with each frame, and in full precision.
+        if topic in self._replayed:
+            return None
         if type_name not in READING_TYPES:
             raise InputError(
                 f"{topic}: carries {type_name}; publish Range, Vector3Stamped, Float32 or Float64"
@@ -45,7 +50,7 @@ class LiveWeather:
 
         def heard(raw: bytes) -> None:
             stamp_ns, value = read_reading(cdr.load(raw, type_name))
-            if value is not None:
+            if value is not None and topic not in self._replayed:
                 readings.append((stamp_ns or self.now_ns, value))
 
         return heard

@@ -8,7 +8,8 @@ from mufora.messages import cdr, topics
 from mufora.messages.results import ResultReader, class_table
 from mufora.messages.transforms import Tree
 from mufora.playback.profile import load_profile
-from mufora.ros.node import Callback, Node
+from mufora.ros.node import POLL_S, Callback, Node
+from mufora.ros.status import Status
 
 
 def follow_transforms(node: Node) -> Tree:
@@ -29,6 +30,7 @@ class Results:
     ) -> None:
         self._node, self._topic, self._tree = node, topic, Tree()
         self.reader: ResultReader | None = None
+        self._status, self._connected, self._heard = Status(node), False, list[str]()
 
         def found(kind: str) -> Callback | None:
             if not cdr.starts_with_header(kind):
@@ -39,9 +41,18 @@ class Results:
             self.reader = reader if reader.understood else None
             if self.in_space:
                 self._tree = follow_transforms(node)
+            self._connected = True
             return connect(self.reader)
 
         node.follow(topic, found)
+        node.create_timer(2 * POLL_S, self._tell_whom_we_hear)
+
+    def _tell_whom_we_hear(self) -> None:
+        """A replay may discover a new stack before we do, and its first answer would be lost."""
+        heard = sorted(bytes(p.endpoint_gid).hex() for p in self._node.publishers_of(self._topic))
+        if self._connected and heard != self._heard:
+            self._heard = heard
+            self._status.tell("hears", node=self._node.NAME, publishers=heard)
 
     @property
     def in_space(self) -> bool:

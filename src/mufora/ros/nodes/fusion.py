@@ -10,7 +10,7 @@ import numpy as np
 from mufora.frames import Detections, Frame
 from mufora.frames.arrays import transform
 from mufora.frames.classes import TARGETS, common_name
-from mufora.frames.frame import LEFT
+from mufora.frames.frame import LEFT, LIDARS, RIGHT
 from mufora.frames.solids import BOX_EDGES
 from mufora.fuse.fusion import Fused, coloured_cloud, fuse
 from mufora.messages import cdr, markers, topics
@@ -19,6 +19,7 @@ from mufora.messages.detections import write_detections_3d, write_ranges
 from mufora.messages.images import write_image
 from mufora.messages.results import ResultReader
 from mufora.messages.ticket import Ticket, read_ticket
+from mufora.playback.outlets import own_topics
 from mufora.playback.profile import load_profile
 from mufora.ros import graph
 from mufora.ros.node import Callback, Node, run_node
@@ -45,21 +46,41 @@ class Fusion(Node):
         self._tickets: deque[Ticket] = deque(maxlen=KEPT_MESSAGES)
         self._waiting: deque[bytes] = deque()
         self._viewers = list(self._open_viewers())
-        self._replayed = False
+        self._replayed = self._connected = self._idle = False
+        self._parts: list[str] | None = None
+        self._ranges: Any = None
         topic = graph.results_topic(settings)
         self._results = Results(self, topic, self._connect) if topic else None
         if self._results is None:
             self._connect(None)
         self._out = {topic: self.advertise(topic, kind) for topic, kind in _DRAWN.items()}
+        hear_status(self, self._on_status)
+
+    def _on_status(self, event: str, facts: dict[str, Any]) -> None:
+        if event == "start":
+            self._parts = [p for p in (LEFT, RIGHT, *LIDARS) if own_topics()[p] in facts["topics"]]
+
+    def run(self) -> None:
+        self.wait(lambda: self._waiting or (self._connected and self._hears_the_replay()))
+        # A replay takes this publisher as the sign that we will miss nothing.
         self._ranges = self.advertise(topics.RANGES, cdr.CLOUD, 100)
+        self._work()
+        super().run()
+
+    def _hears_the_replay(self) -> bool:
+        if self._parts is None or self._idle:
+            return self._idle
+        self._sensors.add(*self._parts)
+        return all(map(self._sensors.connected, self._parts))
 
     def _connect(self, reader: ResultReader | None) -> Callback | None:
-        if self._results and not (reader or self._viewers or self.settings.viewer == "rviz"):
+        shown = self._viewers or self.settings.viewer == "rviz"
+        self._connected, self._idle = True, not (reader or shown)
+        if self._idle:
             return None  # Nothing to range and nobody to show it to, so spare the traffic.
         self._sensors = Sensors(self, self._on_sensor)
         self._sensors.follow_calibration()
         self.listen(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_ticket)
-        hear_status(self, lambda event, facts: self._sensors.add(*facts.get("lidars", ())))
         return self._on_result
 
     def _open_viewers(self) -> Iterator[Callable[[Frame, Fused], None]]:
@@ -109,7 +130,7 @@ class Fusion(Node):
         return not self._replayed and not self.publishers_of(topics.CONDITIONS)
 
     def _work(self) -> None:
-        while self._waiting:
+        while self._waiting and self._ranges:
             raw, stamp_ns = self._waiting[0], cdr.peek_stamp(self._waiting[0])
             ticket = next((t for t in reversed(self._tickets) if t.stamp_ns == stamp_ns), None)
             ticket = ticket or next((t for t in reversed(self._tickets) if t.owns(stamp_ns)), None)

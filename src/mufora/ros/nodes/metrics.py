@@ -61,6 +61,8 @@ class Metrics(Node):
 
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
         self._facts[event] = facts
+        if event == "start":
+            self._weather.leave_to_replay(facts["topics"])
         if event == "give_up":
             self._warn_of_skew()
             self._ledger.give_up(**facts)
@@ -171,7 +173,7 @@ class Metrics(Node):
             if self._writer:
                 self._save()
                 self._writer.close(state)
-        if self._writer:
+        if self._writer and self.declare("report", True, "write the report at the end"):
             self._report(whole=state == "complete" and not live)
 
     def _report(self, whole: bool) -> None:

@@ -16,7 +16,7 @@ from mufora.playback.bag_writer import BagWriter, write_bag
 from mufora.playback.outlets import own_topics
 from mufora.playback.profile import load_profile
 from mufora.playback.script import Script, Step, TopicType
-from mufora.progress import Progress, warn
+from mufora.progress import MAX_WARNINGS, Progress, warn
 from mufora.ros import graph
 from mufora.ros.connecting import Connections
 from mufora.ros.controls import Controls
@@ -59,6 +59,7 @@ class Replay(Node):
             ),
         )
         self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
+        self._warned = 0
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)
@@ -67,9 +68,11 @@ class Replay(Node):
         if settings.record:
             self._record(Path(settings.record))
         warn(self._problems)
-        lidars = sorted({lidar for sequence in source.sequences for lidar in sequence.lidars})
         self._status.tell(
-            "start", planned_frames=len(self._played), problems=self._problems, lidars=lidars
+            "start",
+            planned_frames=len(self._played),
+            problems=self._problems,
+            topics=list(self._outlets),
         )
         self._problems = []
 
@@ -206,6 +209,9 @@ class Replay(Node):
         self._set_clock(
             min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), cue.until_ns - 1)
         )
+        if ticket.scored and self._warned < MAX_WARNINGS:
+            warn(list(ticket.frame.problems))
+            self._warned += len(ticket.frame.problems)
         self._sent += 1
         self._played[cue.position] = 1
         if self._diagnostics.get_subscription_count():

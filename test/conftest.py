@@ -1,0 +1,81 @@
+import fcntl
+import itertools
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import ROOT, SHARED, Mufora, squares, write_bag
+
+from mufora.ros.graph import dds_environment
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ.setdefault("MUFORA_CACHE", str(ROOT / ".pytest_cache/mufora"))
+os.environ.update(dds_environment())
+for name in ("DISPLAY", "WAYLAND_DISPLAY", "MUFORA_ROOT"):
+    os.environ.pop(name, None)
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_DOMAINS = itertools.cycle(range(20 + _WORKER % 4, 100, 4))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _free_shared_memory():
+    """Each node that a test kills leaves 64 MB behind. A live owner holds the `_el` lock."""
+    before = set(Path("/dev/shm").glob("fast*_el"))
+    yield
+    for lock in set(Path("/dev/shm").glob("fast*_el")) - before:
+        with suppress(OSError), lock.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if "port" not in lock.name:
+                Path(str(lock).removesuffix("_el")).unlink()
+                lock.unlink()
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    if not SHARED.is_dir():
+        pytest.skip(f"needs the public test data in {SHARED}")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def yolo(data):
+    return data / "models/yolo11n-dequantized.pt"
+
+
+@pytest.fixture(scope="session")
+def standin(data, tmp_path_factory):
+    """A tree in the archive's layout, from KITTI's images and MuFoRa's calibration and logs."""
+    tree = tmp_path_factory.mktemp("standin") / "data"
+    subprocess.run([sys.executable, SHARED / "tools/make_standin.py", tree], check=True)
+    return tree
+
+
+@pytest.fixture(scope="session")
+def square_bag(tmp_path_factory):
+    return write_bag(squares(), tmp_path_factory.mktemp("squares") / "bag")
+
+
+@pytest.fixture
+def mufora(tmp_path, monkeypatch):
+    """Runs commands in a folder and a ROS domain of the test's own."""
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(next(_DOMAINS)))
+    monkeypatch.chdir(tmp_path)
+    runner = Mufora()
+    yield runner
+    for process in runner.started:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=5)
+        process.kill()
+
+
+@pytest.fixture
+def ros(mufora):
+    from observer import Observer
+
+    observer = Observer()
+    yield observer
+    observer.close()

@@ -1,0 +1,167 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import eventually, hall_frame, info, source
+
+from mufora.detect.detector import Detector
+from mufora.detect.networks import load_network, rcnn
+from mufora.detect.weights import find_weights
+from mufora.errors import InputError
+from mufora.learn import defog, fog_gan
+from mufora.learn.finetune import Schedule, finetune
+from mufora.learn.training_set import Mix, scenes, write_training_set
+from mufora.pipeline.stages import Stages
+from mufora.pipeline.variants import variants
+from mufora.settings import Settings
+from mufora.weather.translator import TO_FOG, Translator
+
+TWO_SCENES = {"sequence": "dry_light_5m,dry_light_10m", "frames": 1}
+
+
+def untrained_rcnn(path):
+    torch.manual_seed(0)
+    state = rcnn.build().state_dict()
+    for name, weight in state.items():
+        weight *= not name.endswith("bn3.weight")  # Else its activations explode.
+    torch.save(state, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("family", "size", "epochs"), [("yolo", 160, 12), ("detr", 128, 4), ("rcnn", 96, 3)]
+)
+def test_each_family_learns_and_loads_on_the_tuned_engine(yolo, tmp_path, family, size, epochs):
+    model = {"yolo": yolo, "detr": "detr"}.get(family) or untrained_rcnn(tmp_path / "start.pth")
+    settings = Settings.load(model=model, fog=25, out=tmp_path / "out", **TWO_SCENES)
+    folder = finetune(settings, Mix(0.5, 1, replace=False), Schedule(epochs, 2, size, 0))
+    losses = [epoch["train"] for epoch in info(folder)["losses"]]
+    assert np.mean(losses[-len(losses) // 2 :]) < np.mean(losses[: len(losses) // 2])
+    image, (network, spec) = (
+        hall_frame("dry_light_5m").left,
+        load_network(find_weights(str(folder))),
+    )
+    plain = network(
+        torch.from_numpy(spec.prepare(image)[None, ..., ::-1].copy()).permute(0, 3, 1, 2).float()
+    )
+    (found,) = Detector(str(folder), "cpu", min_score=0.001)([image])
+    assert found.score.max() == pytest.approx(float(plain[0, 4].max()), abs=1e-3)
+
+
+def test_a_killed_training_resumes(mufora, yolo):
+    words = (
+        "finetune",
+        "--sequence=dry_light_5m,dry_light_10m",
+        "--model",
+        yolo,
+        "--size=128",
+        "--epochs=12",
+        "--out=out",
+    )
+    first = mufora.start(*words)
+    assert any("epoch 3 of" in line for line in first.stderr)
+    first.kill()
+    eventually(lambda: first.poll() is not None)
+    assert not Path("out/model.pt").exists()
+    said = mufora(*words)
+    assert "epoch 1 of" not in said
+    assert "epoch 12 of" in said
+    assert "exists already" in mufora.refuses(*words)
+
+
+@pytest.mark.parametrize(("replacing", "expected"), [(False, (12, 6)), (True, (6, 6))])
+def test_weather_joins_or_replaces_and_no_scene_is_in_both_splits(tmp_path, replacing, expected):
+    names = "dry_light_[124]0m,dry_dim_[124]0m"
+    settings = Settings.load(sequence=names, frames=2, fog=40)
+    records = write_training_set(
+        source(sequence=names, frames=2),
+        settings,
+        Mix(0.3, 0.5, replacing),
+        ["person"],
+        tmp_path / "set",
+    )
+    assert (
+        tuple(sum(r["variant"] == variant for r in records) for variant in ("recorded", "fog=40"))
+        == expected
+    )
+    train, val = (
+        {r["sequence"].rpartition("_")[2] for r in records if r["split"] == split}
+        for split in ("train", "val")
+    )
+    assert (len(train), len(val), train & val) == (2, 1, set())
+
+
+def test_look_alike_images_are_one_scene(data):
+    (drive,), (photos,) = (
+        source(data / "kitti_raw/2011_09_26/2011_09_26_drive_0001_sync/image_02/data").sequences,
+        source(data / "ohaze/clear").sequences,
+    )
+    assert len(set(scenes([(s, index) for s in (drive, photos) for index in s.indices]))) == 4
+
+
+@pytest.mark.parametrize("start_m", [13, 120])
+def test_defog_finds_beta_on_a_drive(tmp_path, start_m):
+    settings = Settings.load(sequence="drive", frames=6, fog=40, out=tmp_path)
+    _, found = defog.defog(settings, defog.Options(250, start_m, "auto"))
+    assert found["visibility_m"] == pytest.approx(40, rel=0.25)
+    assert found["psnr_db"] > found["dark_channel_psnr_db"]
+    assert len(list(tmp_path.glob("de*/*.png"))) == 12
+
+
+def test_one_viewpoint_needs_a_clear_recording_to_estimate_beta(tmp_path):
+    options = {"sequence": "fog_10m", "frames": 2}
+    _, found = defog.defog(
+        Settings.load(out=tmp_path / "a", **options), defog.Options(1, 30, "none")
+    )
+    assert (found["beta_from"], found["beta_per_m"]) == ("measured visibility", None)
+    _, found = defog.defog(
+        Settings.load(out=tmp_path / "b", **options), defog.Options(300, 30, "auto")
+    )
+    assert found["beta_from"] == "clear recording"
+    assert [view["visibility_m"] for view in found["views"]] == pytest.approx([8, 100], rel=0.25)
+    with pytest.raises(InputError, match="has no fog"):
+        defog.defog(Settings.load(out=tmp_path / "c", frames=1), defog.Options(1, 30, "auto"))
+
+
+def test_learned_fog_moves_toward_the_foggy_images(tmp_path):
+    settings = Settings.load(sequence="dry_light_10m,fog_10m", frames=4, out=tmp_path)
+    fog_gan.learn_fog(settings, fog_gan.Options("hall", "scratch", 30, 128, 1))
+    used, clear = Settings.load(fog=tmp_path), hall_frame("dry_light_20m")
+    (made,), real = (
+        Stages(used).apply(clear, variants(used)),
+        hall_frame("fog_20m", 15).left.astype(float),
+    )
+    assert np.abs(made.left - real).mean() < 0.9 * np.abs(clear.left - real).mean()
+    assert (made.conditions.weather, made.conditions.visibility_m, made.labels) == (
+        "fog",
+        None,
+        clear.labels,
+    )
+
+
+def test_a_stable_diffusion_folder_trains_only_its_adapters(tmp_path):
+    import diffusers
+    import transformers
+
+    from mufora.weather.translator import _small
+
+    vae, unet, _, _ = _small()
+    parts = {
+        "vae": vae,
+        "unet": unet,
+        "scheduler": diffusers.EulerDiscreteScheduler(),
+        "tokenizer": transformers.CLIPTokenizer(
+            {"<|startoftext|>": 0, "<|endoftext|>": 1}, [], model_max_length=32
+        ),
+        "text_encoder": transformers.CLIPTextModel(
+            transformers.CLIPTextConfig(
+                vocab_size=4, hidden_size=32, intermediate_size=8, num_hidden_layers=1
+            )
+        ),
+    }
+    for name, part in parts.items():
+        part.save_pretrained(tmp_path / name)
+    model = Translator(str(tmp_path))
+    assert model(torch.zeros(1, 3, 64, 128), TO_FOG).shape == (1, 3, 64, 128)
+    assert all("lora" in name or name.startswith(("skips", "captions")) for name in model.learned())

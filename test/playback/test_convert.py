@@ -1,0 +1,121 @@
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+import yaml
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
+from rosbags.highlevel import AnyReader
+from support import LEFT_TOPIC, eventually, source, squares, write_bag
+
+from mufora.errors import InputError
+from mufora.playback.profile import load_profile
+from mufora.playback.script import Script
+from mufora.settings import Settings
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_a_bag_gives_back_its_source(tmp_path, storage):
+    original = source(sequence="fog_10m,rain_20mm_10m", frames=2)
+    copy = source(write_bag(original, tmp_path / "bag", storage))
+    for before, after in zip(original.sequences, copy.sequences, strict=True):
+        a, b = before.frame(before.indices[1]), after.frame(1)
+        assert (a.sequence, a.name, a.stamp_ns, a.conditions) == (
+            b.sequence,
+            b.name,
+            b.stamp_ns,
+            b.conditions,
+        )
+        assert all(
+            np.array_equal(a.parts()[part], b.parts()[part])
+            for part in ("left", "right", "depth", "lidar0", "lidar1")
+        )
+        np.testing.assert_allclose(a.labels.xyxy, b.labels.xyxy)
+    with AnyReader([tmp_path / "bag"]) as reader:
+        assert (
+            sum(1 for c, _, raw in reader.messages() if reader.deserialize(raw, c.msgtype))
+            == reader.message_count
+        )
+    assert (
+        yaml.safe_load((tmp_path / "bag/metadata.yaml").read_text())["rosbag2_bagfile_information"][
+            "version"
+        ]
+        == 8
+    )
+
+
+def test_an_independent_reader_decodes_it(square_bag):
+    with next(square_bag.glob("*.mcap")).open("rb") as file:
+        decoded = list(
+            make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages()
+        )
+    counts = Counter(channel.topic for _, channel, _, _ in decoded)
+    assert [
+        counts[t] for t in (LEFT_TOPIC, "/mufora/conditions", "/weather/visibility", "/tf_static")
+    ] == [12, 12, 6, 1]
+    assert [
+        message.data[0] for _, channel, _, message in decoded if channel.topic == LEFT_TOPIC
+    ] == [*range(6)] * 2
+
+
+@pytest.mark.parametrize("sync", ["exact", "recorded"])
+def test_stamps(standin, sync):
+    script = Script(source(standin), Settings.load(sync=sync), [load_profile()])
+    steps = list(script.steps(script.timeline.cues()))
+    clouds = [
+        m.stamp_ns - step.ticket.stamp_ns
+        for step in steps
+        for m in step.messages
+        if m.topic == "/qb2_1/point_cloud"
+    ]
+    assert clouds == [0 if sync == "exact" else -74_000_003] * 28
+    assert np.diff([step.ticket.stamp_ns for step in steps]).min() > 0
+    assert sum(step.messages[0].topic == "/tf_static" for step in steps) == 6
+
+
+def test_coco_output_is_a_source_again(mufora, data, tmp_path):
+    mufora("convert", data / "kitti_object", "set", "--format=coco", "--frames=3", "--fog=40")
+    frame, clear = (
+        source("set/annotations.json").sequences[0].frame(0),
+        source(data / "kitti_object").sequences[0].frame(0),
+    )
+    assert (tmp_path / "set/images/000000.png").exists()
+    assert (frame.conditions.visibility_m, frame.conditions.synthetic) == (40, True)
+    np.testing.assert_allclose(frame.labels.range_m, clear.labels.range_m)
+    assert frame.left.std() < 0.7 * clear.left.std()
+    assert "exists already" in mufora.refuses("convert", "hall", "set")
+
+
+def test_an_interrupted_bag_never_appears(mufora, tmp_path):
+    converting = mufora.start("convert", "hall")
+    eventually(lambda: list(tmp_path.glob("bags/.*/hall/*.mcap")))
+    assert not (tmp_path / "bags/hall").exists()
+    converting.terminate()
+    mufora.finish(converting, 130)
+    assert not list((tmp_path / "bags").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("profile", "topic"),
+    [("zed", "/zed/zed_node/left/color/rect/image/camera_info"), ("qb2", "/bf/points_raw")],
+)
+def test_profiles(mufora, tmp_path, profile, topic):
+    write_bag(squares(2, ["dry"]), tmp_path / "bag", profile=profile)
+    listed = {
+        t["name"]: t["messages"] for t in json.loads(mufora("info", "bag", "--json"))["topics"]
+    }
+    assert listed[topic] == 2
+
+
+def test_a_users_profile_changes_only_what_it_names(tmp_path):
+    (tmp_path / "mine.yaml").write_text("Encoding: rgb8\nleft: {topic: cam}\n")
+    profile = load_profile(str(tmp_path / "mine.yaml"))
+    assert (profile.encoding, profile.left.topic, profile.right) == (
+        "rgb8",
+        "/cam",
+        load_profile().right,
+    )
+    (tmp_path / "bad.yaml").write_text("lidar: {topic: /points}\n")
+    with pytest.raises(InputError, match="merge_in"):
+        load_profile(str(tmp_path / "bad.yaml"))

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support import find_square, renamed, squares, write_bag
+
+import mufora
+from mufora.check.judge import Verdict
+from mufora.check.junit import write_junit
+from mufora.evaluate.run import read_run
+from mufora.report.build import write_comparison
+
+NASTY = '=cmd()<script>document.title="run"</script>$\\frac$, "x"'
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nasty")
+    bag = write_bag(renamed(squares(6, ["fog"]), NASTY), folder / "bag")
+    return mufora.benchmark(bag, {NASTY: find_square}, out=folder / "run").folder
+
+
+def test_names_stay_text_in_tables_and_xml(run, tmp_path):
+    tables = list(run.glob("**/*.csv"))
+    assert len(tables) > 5
+    assert not any('"=cmd' in file.read_text() for file in tables)
+    assert set(read_run(run).frames.sequence) == {NASTY}
+    write_junit(tmp_path / "j.xml", NASTY, [Verdict(NASTY + "\0", NASTY, False, NASTY)], [NASTY])
+    assert ElementTree.parse(tmp_path / "j.xml").find(".//failure").get("message") == NASTY
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.parametrize("width", [1280, 375])
+def test_page_in_a_browser(run, tmp_path, width):
+    from playwright.sync_api import sync_playwright
+
+    alone, requests = shutil.copy(run / "report.html", tmp_path), []
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=quiet
+        ).new_page(viewport={"width": width, "height": 800})
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(Path(alone).as_uri())
+        assert (
+            page.locator(".verdict")
+            .inner_text()
+            .startswith(f'{NASTY} finds 95% of "person" targets out to 10 m')
+        )
+        assert page.locator("script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert (
+            page.evaluate("[...document.images].filter(image => image.naturalWidth > 300).length")
+            >= 3
+        )
+    assert requests == [Path(alone).as_uri()]
+
+
+def test_figures_are_also_files(run):
+    assert {file.name for file in (run / "figures").iterdir()} >= {
+        "envelope_1.png",
+        "envelope_1.pdf",
+        "visibility_1.pdf",
+    }
+
+
+def test_a_comparison_marks_only_what_exceeds_the_noise(tmp_path):
+    bag = write_bag(squares(60, ["dry"]), tmp_path / "bag")
+
+    def blind_at(missed):
+        return {"m": lambda image: ([], [], []) if image[0, 0, 0] in missed else find_square(image)}
+
+    cases = {"base": (), "alike": (7,), "worse": range(0, 60, 2)}
+    runs = [
+        read_run(mufora.benchmark(bag, blind_at(missed), out=tmp_path / name).folder)
+        for name, missed in cases.items()
+    ]
+    changes = write_comparison(runs, tmp_path / "compared").query("measure == 'fnr'")
+    assert changes.change.tolist() == pytest.approx([1 / 60, 0.5])
+    assert changes.beyond_noise.tolist() == [False, True]
+    assert 'class="marked"' in (tmp_path / "compared/report.html").read_text()

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from support import hall_frame, source
+
+from mufora.depth.estimator import DepthEstimator
+from mufora.restore import dehaze
+from mufora.restore.outliers import find_clutter
+from mufora.weather.camera import noise_levels
+from mufora.weather.lidar import weather_cloud
+from mufora.weather.medium import Medium
+from mufora.weather.stage import add_weather
+
+
+def test_dark_channel_helps_every_real_pair(data):
+    hazy, clear = (
+        [cv2.imread(str(f)) for f in sorted(data.glob(f"ohaze/{kind}/*"))]
+        for kind in ("hazy", "clear")
+    )
+    gains = [
+        cv2.PSNR(dehaze.dark_channel(h), c) - cv2.PSNR(h, c)
+        for h, c in zip(hazy, clear, strict=True)
+    ]
+    assert min(gains) > 0
+    assert np.mean(gains) > 2.5
+
+
+@pytest.mark.parametrize("visibility_m", [20, 40, 80])
+@pytest.mark.parametrize("off", [0.8, 1.2])
+def test_physical_beats_the_prior_with_lidar_depth_and_a_wrong_visibility(visibility_m, off):
+    clear = hall_frame("dry_light_20m")
+    foggy = replace(add_weather(clear, Medium(visibility_m)), depth_m=None)
+    told = replace(
+        foggy, conditions=replace(foggy.conditions, visibility_smoothed_m=visibility_m * off)
+    )
+    restored = dehaze.physical_frame(told, told.calibration, DepthEstimator()).left
+    assert cv2.PSNR(restored, clear.left) > cv2.PSNR(dehaze.dark_channel(foggy.left), clear.left)
+
+
+def test_noise_is_not_amplified_without_bound():
+    veil = np.random.default_rng(0).normal(190, 4, (360, 640, 3)).round().astype(np.uint8)
+    frame = hall_frame("dry_light_10m")
+    for restored in (
+        dehaze.dark_channel(veil),
+        dehaze.physical(veil, frame.depth_m + 99, frame.calibration.camera, 10),
+    ):
+        assert noise_levels(restored) < 1.1 * dehaze.MAX_NOISE_LEVELS
+
+
+@pytest.mark.parametrize(
+    "medium", [Medium(rain_mmh=20), Medium(rain_mmh=100), Medium(snow_mmh=2.5)]
+)
+def test_filter_removes_clutter_and_keeps_the_scene(data, medium):
+    (kitti,) = source(data / "kitti_object", frames=8).sequences
+    for clouds in (
+        [kitti.frame(i).clouds["lidar0"] for i in kitti.indices],
+        hall_frame("dry_light_10m").clouds.values(),
+    ):
+        returns = [weather_cloud(cloud, medium, np.random.default_rng(0)) for cloud in clouds]
+        removed, clutter = (
+            np.concatenate([find_clutter(r.cloud) for r in returns]),
+            np.concatenate([r.clutter for r in returns]),
+        )
+        assert removed[clutter].mean() >= 0.9
+        assert removed[~clutter].mean() < 0.02

@@ -1,0 +1,132 @@
+"""Nodes on their own, between a user's drivers and their stack."""
+
+import signal
+
+import cv2
+import numpy as np
+import pytest
+from observer import LATCHED, stamp_ns
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
+from std_msgs.msg import Float32
+from support import LEFT_TOPIC, START_NS, hall_frame, table
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray, Detection3DArray
+
+from mufora.messages import cdr
+from mufora.messages.clouds import write_cloud
+from mufora.messages.images import write_camera_info, write_image
+from mufora.messages.transforms import Tree
+from mufora.ros import types
+
+HASHES = {
+    TFMessage: "e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087",
+    Detection2DArray: "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968",
+    Detection3DArray: "793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018",
+}
+
+
+@pytest.mark.parametrize("kind", HASHES)
+def test_type_hashes_are_the_official_ones(ros, kind):
+    ros.node.create_publisher(kind, "/probe", 1)
+    ros.until(lambda: ros.node.get_publishers_info_by_topic("/probe"))
+    (endpoint,) = ros.node.get_publishers_info_by_topic("/probe")
+    assert bytes(endpoint.topic_type_hash.value).hex() == HASHES[kind]
+    assert cdr.store().hash_rihs01(endpoint.topic_type) == f"RIHS01_{HASHES[kind]}"
+
+
+def test_an_installed_type_is_learned_from_its_class(monkeypatch):
+    from rosbags.typesys import Stores, get_typestore
+
+    expected, empty = cdr.store().hash_rihs01(cdr.DETECTIONS_3D), get_typestore(Stores.EMPTY)
+    monkeypatch.setattr(cdr, "store", lambda: empty)
+    types.learn(cdr.DETECTIONS_3D)
+    assert empty.hash_rihs01(cdr.DETECTIONS_3D) == expected
+
+
+def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora, ros, data, yolo):
+    mufora.node("detector", model=yolo, image_topic="/camera")
+    metrics = mufora.node("metrics", model=yolo, out="run", fuse="false")
+    camera = ros.node.create_publisher(Image, "/camera", qos_profile_sensor_data)
+    sensor, found = (
+        ros.node.create_publisher(Float32, "/weather/visibility", 10),
+        ros.collect(Detection2DArray, "/mufora/detections"),
+    )
+    ros.until(
+        lambda: (
+            camera.get_subscription_count()
+            and sensor.get_subscription_count()
+            and ros.node.count_subscribers("/mufora/detections") == 2
+        )
+    )
+    ros.spin(1)
+    picture = cv2.imread(str(data / "kitti_object/training/image_2/000000.png"))
+    pictures = [(picture, "bgr8"), (picture, "rgb8"), (picture, "bgra8"), (picture * 0, "mono8")]
+    for number, (pixels, encoding) in enumerate(pictures):
+        sensor.publish(Float32(data=40.0))
+        camera.publish(write_image(cdr.header(START_NS + number * 10**8, "lens"), pixels, encoding))
+        ros.until(lambda count=number: len(found) > count)
+    ros.spin(0.5)
+    metrics.send_signal(signal.SIGINT)
+    mufora.finish(metrics)
+    boxes = [[detection.bbox for detection in message.detections] for message in found]
+    assert boxes[0] == boxes[1] == boxes[2] != boxes[3] == []
+    assert (found[0].header.frame_id, stamp_ns(found[0])) == ("lens", START_NS)
+    assert table("run")[["weather", "visibility_m"]].to_numpy().tolist() == [["fog", 40]] * 4
+
+
+def drivers(ros, frame):
+    """Return a function that publishes the frame under /mufora/raw."""
+    tree, calibration = Tree(), frame.calibration
+    tree.edges = {"lidar": ("lens", calibration.camera_from_lidar["lidar1"])}
+    ros.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(tree.write(0))
+    topics = {
+        "/zed/zed_node/left/camera_info": CameraInfo,
+        "/qb2_1/point_cloud": PointCloud2,
+        LEFT_TOPIC: Image,
+    }
+    out = [
+        ros.node.create_publisher(kind, f"/mufora/raw{topic}", 10) for topic, kind in topics.items()
+    ]
+    ros.until(lambda: all(publisher.get_subscription_count() for publisher in out))
+    ros.spin(1)
+
+    def publish(number, *heard):
+        lens, lidar = (cdr.header(START_NS + number * 10**8, name) for name in ("lens", "lidar"))
+        out[0].publish(write_camera_info(lens, calibration.camera))
+        out[1].publish(write_cloud(lidar, frame.clouds["lidar1"]))
+        ros.spin(0.3)
+        out[2].publish(write_image(lens, frame.left, "bgra8"))
+        ros.until(lambda: all(len(messages) > number for messages in heard))
+
+    return publish
+
+
+def contrast(image):
+    return np.frombuffer(image.data, np.uint8).reshape(360, 640, 4)[:120, :, 1].std()
+
+
+def test_weather_node_follows_its_parameters(mufora, ros):
+    mufora.node("weather", fog=80)
+    images, clouds = ros.collect(Image, LEFT_TOPIC), ros.collect(PointCloud2, "/qb2_1/point_cloud")
+    visibility, publish = (
+        ros.collect(Range, "/weather/visibility"),
+        drivers(ros, hall_frame("dry_light_10m")),
+    )
+    publish(0, images, clouds)
+    assert not ros.set("mufora_weather", "fog", 1.0).successful
+    assert ros.set("mufora_weather", "fog", 25.0).successful
+    publish(1, images, clouds)
+    assert contrast(images[1]) < 0.5 * contrast(images[0])
+    assert clouds[1].width < clouds[0].width < 36_200
+    assert (images[1].encoding, visibility[0].range, visibility[-1].range) == ("bgra8", 80, 25)
+
+
+def test_restore_node_dehazes_and_filters(mufora, ros):
+    mufora.node("restore", dehaze="dcp", lidar_filter="true")
+    images, clouds = ros.collect(Image, LEFT_TOPIC), ros.collect(PointCloud2, "/qb2_1/point_cloud")
+    frame = hall_frame("fog_10m", 15)
+    drivers(ros, frame)(0, images, clouds)
+    assert contrast(images[0]) > 1.5 * frame.left[:120, :, 1].std()
+    assert clouds[0].width < len(frame.clouds["lidar1"]) - 100
+    assert clouds[0].header.frame_id == "lidar"

@@ -1,0 +1,155 @@
+"""Made-up sources, and ways to run and read mufora."""
+
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mufora.frames import Conditions, Detections
+from mufora.frames.arrays import make_cloud
+from mufora.playback.convert import to_bag
+from mufora.settings import Settings
+from mufora.sources.hall.recordings import CALIBRATION
+from mufora.sources.opening import open_source
+from mufora.sources.sequence import Sequence, Source, Stream
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+STACK = ROOT / "test/ros/stack.py"
+LEFT_TOPIC = "/zed/zed_node/left/image_rect_color"
+START_NS, PERIOD_NS = 1_700_000_000_123_456_789, 100_000_000
+
+
+def source(path="hall", **options) -> Source:
+    return open_source(Settings.load(source=path, **options))
+
+
+def hall_frame(name, index=0):
+    return source(sequence=name).sequences[0].frame(index)
+
+
+def square_box(index):
+    x = 40 + 3 * (index % 150)
+    return [x, 60, x + 60, 180]
+
+
+def squares(frames=6, weathers=("dry", "fog")) -> Source:
+    """A white "person" that drifts across a black image. Pixel 0, 0 holds the frame's number."""
+
+    def image(index):
+        pixels, (x1, y1, x2, y2) = np.zeros((360, 640, 3), np.uint8), square_box(index)
+        pixels[y1:y2, x1:x2], pixels[0, 0, 0] = 255, index % 200
+        return pixels
+
+    cloud = make_cloud(
+        np.random.default_rng(0).random((3, 500)) + 1, intensity=np.arange(500, dtype="u4") * 10
+    )
+    sequences = []
+    for number, weather in enumerate(weathers):
+        stamps_ns = START_NS + number * 86_400 * 10**9 + PERIOD_NS * np.arange(frames)
+        visibility_m = 60.0 if weather == "fog" else None
+        streams = {
+            "left": Stream(stamps_ns, image),
+            "lidar0": Stream(stamps_ns + 31_000_007, lambda index: cloud),
+            "labels": Stream(
+                stamps_ns, lambda i: Detections.of([square_box(i)], [1], ["person"], [(0, 0, 10)])
+            ),
+        }
+        known = Conditions(weather, "light", True, visibility_m, visibility_m, 0.0, None, 10.0)
+        sequences.append(Sequence(weather, stamps_ns, streams, known, lambda index: CALIBRATION))
+    return Source("squares", "made", sequences)
+
+
+def renamed(made: Source, name: str) -> Source:
+    return replace(made, sequences=[replace(made.sequences[0], name=name)])
+
+
+def find_square(image):
+    rows, columns = np.nonzero(image[1:, :, 0] > 200)
+    if not len(rows):
+        return [], [], []
+    return [[columns.min(), rows.min() + 1, columns.max() + 1, rows.max() + 2]], [0.9], ["person"]
+
+
+def write_bag(made: Source, path: Path, storage="mcap", **options) -> Path:
+    to_bag(made, Settings.load(**options), path, storage)
+    return path
+
+
+def table(folder, name="frames"):
+    return pd.read_csv(
+        Path(folder) / f"{name}.csv",
+        dtype={"frame": str},
+        engine="c",
+        converters={"visibility_m": lambda text: float(text or "nan")},
+    )
+
+
+def info(folder):
+    return json.loads((Path(folder) / "run.json").read_text())
+
+
+def assert_same_rows(a, b):
+    for name in ("frames", "detections", "summary"):
+        one, other = (table(f, name).drop(columns="latency_ms", errors="ignore") for f in (a, b))
+        assert len(one)
+        pd.testing.assert_frame_equal(one, other, atol=2e-3, check_exact=False)
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def rows_written(folder, count):
+    path = Path(folder) / "frames.csv"
+    eventually(lambda: path.exists() and path.read_bytes().count(b"\n") > count)
+
+
+class Mufora:
+    def __init__(self):
+        self.started = []
+
+    def spawn(self, *words, **options):
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | options
+        self.started.append(
+            subprocess.Popen([sys.executable, *map(str, words)], text=True, **options)
+        )
+        return self.started[-1]
+
+    def start(self, *words, **options):
+        return self.spawn("-m", "mufora", *words, **options)
+
+    def node(self, name, **parameters):
+        words = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+        return self.spawn("-m", f"mufora.ros.nodes.{name}", "--ros-args", *words)
+
+    def finish(self, process, code=0):
+        out, errors = process.communicate(timeout=240)
+        assert process.returncode == code, errors
+        return out + errors
+
+    def __call__(self, *words, code=0, **options):
+        return self.finish(self.start(*words, **options), code)
+
+    def refuses(self, *words):
+        """Return the one line with which it exits 2."""
+        lines = [
+            line
+            for line in self(*words, code=2).splitlines()
+            if not line.startswith(("warning", "waiting"))
+        ]
+        assert len(lines) == 1, lines
+        return lines[0]
