@@ -67,7 +67,8 @@ def main() -> None:
                 reference = list(map(theirs, images))
             found = drift([ours([image])[0] for image in images], reference)
             print(
-                f"  parity on {len(images)} images at {title}: {found}, {'holds' if found.holds else 'FAILS'}",
+                f"  parity on {len(images)} images at {title}: {found}, "
+                f"{'holds' if found.holds else 'FAILS'}",
                 flush=True,
             )
         if arguments.first:

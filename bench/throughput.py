@@ -14,7 +14,8 @@ _PEER = """
 import sys
 from mufora.detect import offline
 model = offline.ultralytics().YOLO(sys.argv[2])
-for result in model.predict(sys.argv[1], half=True, batch=32, conf=0.05, stream=True, verbose=False):
+options = dict(half=True, batch=32, conf=0.05, stream=True, verbose=False)
+for result in model.predict(sys.argv[1], **options):
     result.boxes.data.cpu()
 """
 

@@ -132,7 +132,8 @@ def main() -> None:
                 _python(*sender).communicate()
                 rates.append(float(listener.communicate()[0]))
             print(
-                f"sets per second: mufora {rates[1]:.0f}, bare transport {rates[0]:.0f}, {rates[1] / rates[0]:.0%}",
+                f"sets per second: mufora {rates[1]:.0f}, bare transport {rates[0]:.0f}, "
+                f"{rates[1] / rates[0]:.0%}",
                 flush=True,
             )
         if arguments.model:
@@ -151,7 +152,8 @@ def main() -> None:
                 ).communicate()
                 latency[command] = pd.read_csv(f"{name}/{command}/frames.csv").latency_ms.median()
             print(
-                f"median ms per frame: through the nodes {latency['replay']:.2f}, called directly {latency['benchmark']:.2f}"
+                f"median ms per frame: through the nodes {latency['replay']:.2f}, "
+                f"called directly {latency['benchmark']:.2f}"
             )
 
 

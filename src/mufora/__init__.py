@@ -1,5 +1,6 @@
 """Tells at what visibility, rain rate and distance a perception stack stops seeing."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -13,6 +14,4 @@ else:
         """Import on first use, so that commands and nodes start quickly."""
         if name != "benchmark":
             raise AttributeError(name)
-        from mufora.api import benchmark
-
-        return benchmark
+        return import_module("mufora.api").benchmark

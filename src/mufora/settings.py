@@ -125,7 +125,7 @@ def defaults() -> dict[str, Any]:
 
 def read_parameters(path: Path) -> dict[str, Any]:
     """Read a ROS parameter file, or plain `name: value` lines."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in read_yaml(path).items():
         is_node = isinstance(value, dict) and isinstance(value.get("ros__parameters"), dict)
         flat.update(value["ros__parameters"] if is_node else {key: value})

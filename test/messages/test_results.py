@@ -17,11 +17,15 @@ TYPES = {
     "autoware_perception_msgs/msg/Class": "uint8 label\nfloat32 probability",
     "autoware_perception_msgs/msg/Motion": "geometry_msgs/PoseWithCovariance pose_with_covariance",
     "autoware_perception_msgs/msg/Shape": "geometry_msgs/Vector3 dimensions",
-    "autoware_perception_msgs/msg/Item": "float32 existence_probability\nClass[] classification\nMotion kinematics\nShape shape",
+    "autoware_perception_msgs/msg/Item": (
+        "float32 existence_probability\nClass[] classification\nMotion kinematics\nShape shape"
+    ),
     "autoware_perception_msgs/msg/DetectedObjects": "std_msgs/Header header\nItem[] objects",
     "tier4_perception_msgs/msg/Feature": "sensor_msgs/RegionOfInterest roi",
     "tier4_perception_msgs/msg/Item": "autoware_perception_msgs/Item object\nFeature feature",
-    "tier4_perception_msgs/msg/DetectedObjectsWithFeature": "std_msgs/Header header\nItem[] feature_objects",
+    "tier4_perception_msgs/msg/DetectedObjectsWithFeature": (
+        "std_msgs/Header header\nItem[] feature_objects"
+    ),
 }
 for name, fields in TYPES.items():
     cdr.store().register(get_types_from_msg(fields, name))

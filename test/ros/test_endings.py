@@ -80,7 +80,7 @@ def test_memory_is_flat_from_50_to_5000_frames(mufora, tmp_path):
             for child in psutil.Process(replay.pid).children():
                 try:
                     name, status = child.cmdline()[2], Path(f"/proc/{child.pid}/status").read_text()
-                    # While frames flow; the report then reads the whole table. Shared memory is fixed.
+                    # Only while frames flow: the report then reads the whole table.
                     if (
                         Path(f"{frames}/frames.csv").exists()
                         and info(f"{frames}")["state"] == "running"

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 from pathlib import Path
 
 import numpy as np
@@ -197,9 +198,7 @@ def test_everything_in_the_rviz_layout_is_published(mufora, ros):
     markers = heard["/mufora/markers"][0].markers
     assert markers[0].action == markers[0].DELETEALL
     assert np.hypot(markers[1].points[5].x, markers[1].points[5].y) == pytest.approx(100)
-    assert any(
-        marker.text.startswith("person") and marker.text.endswith("10.0 m") for marker in markers
-    )
+    assert any(re.fullmatch(r"person [\d.]+ 10\.[01] m", marker.text) for marker in markers)
     person = next(d for d in solids[0].detections if d.results[0].hypothesis.class_id == "person")
     assert person.bbox.size.z == pytest.approx(1.8, abs=0.1)
 

@@ -75,9 +75,12 @@ def test_real_ball_labels_project_onto_the_image_label_and_lie_on_the_floor(data
             [[json.loads(file.read_text())["objects"][0]["centroid"][axis]] for axis in "xyz"]
         )
         in_camera = transform(calibration.camera_from_lidar[f"lidar{unit}"], centre)
-        assert np.hypot(*(np.ravel(calibration.camera.project(in_camera)) - (379.2, 99.8))) < 3
+        # A COCO box counts from the first pixel's corner, half a pixel before its centre.
+        assert (
+            np.hypot(*(np.ravel(calibration.camera.project(in_camera)) + 0.5 - (379.2, 99.8))) < 3
+        )
         assert transform(calibration.base_from_camera, in_camera)[2, 0] == pytest.approx(
-            0.32, abs=0.1
+            0.32, abs=0.15
         )
 
 

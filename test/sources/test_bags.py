@@ -83,7 +83,8 @@ def test_messages_in_a_killed_recordings_journal_count(data, tmp_path):
     database = sqlite3.connect(live, isolation_level=None)
     database.execute("PRAGMA journal_mode = WAL")
     database.execute(
-        "INSERT INTO messages (topic_id, timestamp, data) SELECT topic_id, timestamp + 1, data FROM messages"
+        "INSERT INTO messages (topic_id, timestamp, data) SELECT topic_id, timestamp + 1, "
+        "data FROM messages"
     )
     assert listed(live)[0] == 14
     database.close()

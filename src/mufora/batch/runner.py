@@ -70,7 +70,7 @@ def score_into_folder(settings: Settings, own: Mapping[str, OwnDetector]) -> tup
             state = "failed"
             raise
         finally:
-            # With the disk full, run.json still says "running", and the first error is the one to tell.
+            # With the disk full this fails too, and the first error is the one to tell.
             with suppress(OSError) if state != "complete" else ExitStack():
                 writer.close(state)
     warn([problem for problem in writer.info["problems"] if problem not in source.problems])
@@ -82,7 +82,8 @@ def _require_same_models(writer: RunWriter, models: dict[str, Any]) -> None:
         now = models.get(name, {})
         if any(before[key] != now.get(key) for key in ("sha256", "precision")):
             raise InputError(
-                f"{writer.folder}: was begun with other weights or precision for {name}; choose another --out"
+                f"{writer.folder}: was begun with other weights or precision for {name}; "
+                "choose another --out"
             )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -118,7 +119,9 @@ class Scorer:
         ]
 
     def _detect(self, jobs: list[_Job]) -> list[tuple[_Job, str, Detections | None, float | None]]:
-        results: dict[tuple[int, str], tuple[Detections, float]] = {}
+        results: dict[tuple[int, str], tuple[Detections | None, float | None]] = defaultdict(
+            lambda: (None, None)
+        )
         images = {i: job.frame.left for i, job in enumerate(jobs) if job.frame.left is not None}
         plain = [i for i in images if not jobs[i].variant.tile]
         for name, detect in self._models.items():
@@ -132,7 +135,7 @@ class Scorer:
                 each_ms = 1000 * (time.perf_counter() - start) / len(group)
                 results |= {(i, name): (one, each_ms) for i, one in zip(group, found, strict=True)}
         return [
-            (job, name, *results.get((i, name), (None, None)))
+            (job, name, *results[i, name])
             for i, job in enumerate(jobs)
             for name in self._models or ["none"]
         ]

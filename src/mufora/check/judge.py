@@ -28,7 +28,8 @@ def require_judgeable(scenario: Scenario, source: Source) -> None:
     for sequence in source.sequences:
         if LABELS not in sequence.streams:
             raise InputError(
-                f"{sequence.name}: has no labels, so any box would count; give `targets`, or leave it out with `sequence`"
+                f"{sequence.name}: has no labels, so any box would count; give `targets`, "
+                "or leave it out with `sequence`"
             )
         if (
             any(r.within_m is not None for r in scenario.requirements)
@@ -37,7 +38,8 @@ def require_judgeable(scenario: Scenario, source: Source) -> None:
             labels = (sequence.frame(index, [LABELS]).labels for index in sequence.indices)
             if not any(own is not None and np.isfinite(own.range_m).any() for own in labels):
                 raise InputError(
-                    f"{sequence.name}: has no true distance for `within_m`; give distance_m in `targets`"
+                    f"{sequence.name}: has no true distance for `within_m`; "
+                    "give distance_m in `targets`"
                 )
 
 
@@ -94,7 +96,7 @@ def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFr
     outside, unknown = (pd.Series(False, frames.index) for _ in range(2))
     for wanted, known, holds in tests:
         if wanted is not None:
-            outside |= known.notna() & ~holds(known, wanted)  # type: ignore[operator]
+            outside |= known.notna() & ~holds(known, wanted)
             unknown |= known.isna()
     return frames[~outside & ~unknown], int((unknown & ~outside).sum())
 
@@ -106,7 +108,7 @@ def _cells(
     for (_, condition, remedy, at_m), own in trials.groupby(_CELL, dropna=False):
         where = ", ".join(
             filter(None, [str(condition), str(remedy), "" if pd.isna(at_m) else f"{at_m:g} m"])
-        )  # type: ignore[call-overload]
+        )
         checks = list(_measures(requirement, own, frames.loc[own.row.unique()], false))
         yield Verdict(
             "",

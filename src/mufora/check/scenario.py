@@ -95,7 +95,7 @@ class Scenario:
 
 
 def read_scenario(path: Path, **overrides: Any) -> Scenario:
-    """Any option of `mufora replay` may stand in the file. Its paths start from the file's folder."""
+    """It may hold any option of `mufora replay`. Its paths start from its folder."""
     content = {
         key.lower().replace("-", "_").replace(" ", "_"): v for key, v in read_yaml(path).items()
     }

@@ -61,7 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
         "",
         *lines,
         *notes,
-        f"{'FAILED' if failed else 'PASSED'}: {scenario.name}, {len(verdicts) - failed} of {len(verdicts)} hold",
+        f"{'FAILED' if failed else 'PASSED'}: {scenario.name}, "
+        f"{len(verdicts) - failed} of {len(verdicts)} hold",
         sep="\n",
     )
     return int(failed > 0)

@@ -38,17 +38,20 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if info["beta_per_m"]:
         print(
-            f"beta {info['beta_per_m']:.4f} per m, so visibility {info['visibility_m']:.1f} m, estimated from the {info['beta_from']}"
+            f"beta {info['beta_per_m']:.4f} per m, so visibility {info['visibility_m']:.1f} m, "
+            f"estimated from the {info['beta_from']}"
         )
     else:
         print("One viewpoint cannot identify beta, so the measured visibility was used.")
     if info["measured_visibility_m"]:
         print(
-            f"{'set' if info['synthetic'] else 'measured'} visibility {info['measured_visibility_m']:.1f} m"
+            f"{'set' if info['synthetic'] else 'measured'} visibility "
+            f"{info['measured_visibility_m']:.1f} m"
         )
     if info["psnr_db"]:
         print(
-            f"held-out views: {info['psnr_db']:.1f} dB, against {info['dark_channel_psnr_db']:.1f} dB for the dark channel prior"
+            f"held-out views: {info['psnr_db']:.1f} dB, "
+            f"against {info['dark_channel_psnr_db']:.1f} dB for the dark channel prior"
         )
     print(f"Views and depth: {folder}")
     return 0

@@ -26,7 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     sequences = content["sequences"]
     print(
-        f"{content['source']}: {content['kind']}, {len(sequences)} sequences, {sum(s['frames'] for s in sequences)} frames"
+        f"{content['source']}: {content['kind']}, {len(sequences)} sequences, "
+        f"{sum(s['frames'] for s in sequences)} frames"
     )
     for rows in (sequences, content.get("topics")):
         if rows:

@@ -70,7 +70,7 @@ def _spread(sparse: Array, image: Image) -> Array:
 def _sky(image: Image, sampled: Array) -> Array:
     """Bright white or blue pixels above the highest return of their column."""
     blue, _, red = cv2.split(image)
-    bright = (blue > max(0.8 * np.quantile(blue[::4, ::4], 0.99), 140)) & (red <= cv2.add(blue, 8))  # type: ignore[call-overload]
+    bright = (blue > max(0.8 * np.quantile(blue[::4, ::4], 0.99), 140)) & (red <= cv2.add(blue, 8))
     # White counts pixel by pixel, for the gaps between leaves. Blue must be smooth, unlike paint.
     patch = np.ones((5, 5), np.uint8)
     smooth = (cv2.morphologyEx(red, cv2.MORPH_GRADIENT, patch) < 16).astype(np.uint8)

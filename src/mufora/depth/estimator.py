@@ -31,7 +31,9 @@ class DepthEstimator:
             seen, pixels = calibration.camera.pixels(xyz)
             known_m = xyz[2][seen]
             right = (
-                frame.right if baseline_m and np.shape(frame.right) == frame.left.shape else None
+                frame.right
+                if baseline_m and frame.right is not None and frame.right.shape == frame.left.shape
+                else None
             )
             if not self._model and (len(seen) >= MIN_LIDAR_POINTS or right is not None):
                 depth_m = complete_depth(frame.left, calibration.camera, xyz, right, baseline_m)

@@ -30,6 +30,6 @@ def right_depth(depth_m: Array, disparity_at_1m: float) -> Array:
     reach = int(min(disparity_at_1m / max(float(depth_m.min()), 1.0), width / 4)) + 1
     moved = cv2.erode(depth_m, np.ones((1, reach), np.uint8), anchor=(0, 0))
     for _ in range(2):
-        source = u + disparity_at_1m / moved
+        source: Array = u + disparity_at_1m / moved
         moved = cv2.remap(depth_m, source, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     return moved

@@ -40,7 +40,7 @@ class Compiled:
         if not self.path(shape).exists():
             return None
         # The public loader first probes the CPU with a C++ compiler, for up to 45 s.
-        loader = torch._C._aoti.AOTIModelPackageLoader(  # type: ignore[call-arg]
+        loader = torch._C._aoti.AOTIModelPackageLoader(
             str(self.path(shape)), "model", True, 1, torch.device(self._device).index or 0
         )
         return lambda pixels: loader.run([pixels])[0]

@@ -24,7 +24,7 @@ class Graph:
     def __init__(self, forward: Forward, shape: Shape) -> None:
         self._forward = forward  # The graph points into its weights.
         pixels = torch.zeros((*shape, 3), dtype=torch.uint8, pin_memory=True)
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             output = torch.empty(forward(pixels.cuda()).shape, pin_memory=True)

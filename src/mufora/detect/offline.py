@@ -2,7 +2,7 @@
 
 import os
 import sys
-from types import ModuleType
+from typing import Any
 
 from mufora.errors import InputError
 from mufora.files import cache_folder
@@ -11,22 +11,22 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
-def openvino() -> ModuleType:
+def openvino() -> Any:
     # Without this package OpenVINO uses its own silent stub.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
 
-    return openvino  # type: ignore[no-any-return]
+    return openvino
 
 
-def transformers() -> ModuleType:
+def transformers() -> Any:
     import transformers
 
     transformers.utils.logging.disable_progress_bar()
     return transformers
 
 
-def ultralytics() -> ModuleType:
+def ultralytics() -> Any:
     import cv2
     import PIL.Image
     import torch  # noqa: F401  Before Ultralytics limits OpenMP to one thread.

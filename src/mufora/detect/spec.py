@@ -69,7 +69,8 @@ class Spec:
         else:
             # Shifted apart by class, so that one pass keeps classes from suppressing each other.
             xywh = np.hstack([rows[:, :2] + rows[:, 5:] * 1e4, rows[:, 2:4] - rows[:, :2]])
-            order = np.asarray(cv2.dnn.NMSBoxes(xywh, rows[:, 4], 0, self.nms_iou), int).ravel()  # type: ignore[arg-type]
+            kept = cv2.dnn.NMSBoxes(xywh.tolist(), rows[:, 4].tolist(), 0, self.nms_iou)
+            order = np.array(kept, np.intp).ravel()
         rows, fit = rows[order[:MAX_DETECTIONS]], self.fit(height, width)
         corners = (rows[:, :4].reshape(-1, 2) - (fit.left, fit.top)) * (
             width / fit.width,

@@ -28,7 +28,7 @@ class Weights:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the weights file, or of a folder's weights and settings in the order of their names."""
+        """Of the file, or of a folder's weights and settings in the order of their names."""
         files = [self.path]
         if self.path.is_dir():
             files = sorted([*self.path.glob("*.safetensors"), *self.path.glob("*config.json")])

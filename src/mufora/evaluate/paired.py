@@ -115,7 +115,7 @@ def _sides(matches: Matches) -> list[Side]:
 
 
 def within_run(matches: Matches) -> pd.DataFrame:
-    """Each weather against the recorded frames, and each remedy against its weather. Worst first."""
+    """Each weather against none, and each remedy against its weather. Worst first."""
     tables = []
     for side in _sides(matches):
         weather, remedy = split_variant(side.variant)

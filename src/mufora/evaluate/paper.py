@@ -42,7 +42,8 @@ class Window:
 def paper_settings(settings: Settings) -> Settings:
     if settings.fog or settings.rain or settings.snow or settings.frames:
         raise InputError(
-            "--protocol paper: samples recorded weather itself; drop --fog, --rain, --snow and --frames"
+            "--protocol paper: samples recorded weather itself; drop --fog, --rain, "
+            "--snow and --frames"
         )
     return replace(settings, threshold=0.5, classes=("person",), precision="float32")
 

@@ -104,7 +104,7 @@ def _read_table(folder: Path, name: str) -> pd.DataFrame:
             dtype=kinds,
             keep_default_na=False,
             na_values=unknown,
-        )  # type: ignore[arg-type]
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error
     for column in _TEXT.intersection(columns):

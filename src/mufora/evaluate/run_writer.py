@@ -79,7 +79,8 @@ class RunWriter:
                 and (was := earlier["settings"].get(name, value)) != value
             ):
                 raise InputError(
-                    f"{self.folder}: holds an unfinished run with {name} {was!r}; use that to resume, or another --out"
+                    f"{self.folder}: holds an unfinished run with {name} {was!r}; "
+                    "use that to resume, or another --out"
                 )
         self.info = earlier | {"state": "running"}
 

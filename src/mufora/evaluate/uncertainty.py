@@ -24,7 +24,7 @@ def clusters(rows: pd.DataFrame) -> Array:
         own = sequence == number
         if count < MIN_CLUSTERS or not stamped[own].all():
             moments, rank = np.unique(stamps_ns[own], return_inverse=True)
-            blocks = min(_BLOCKS, max(len(moments) // _MIN_BLOCK_FRAMES, 1))
+            blocks = min(-(-_BLOCKS // count), max(len(moments) // _MIN_BLOCK_FRAMES, 1))
             part[own] = rank * blocks // len(moments) if stamped[own].all() else rank
     return np.asarray(np.unique(sequence * (len(rows) + 1) + part, return_inverse=True)[1])
 

@@ -1,5 +1,6 @@
 """Which of the points in a box's frustum are the object."""
 
+import cv2
 import numpy as np
 
 from mufora.frames import Array, Camera
@@ -53,6 +54,7 @@ class Frustums:
         # Fog, rain and walls go on beside the box. The object does not.
         left, right = count(across < -1), count(across > 1)
         haze = np.minimum(*(np.convolve(side, _HAZE_WINDOW, "same") for side in (left, right)))
+        haze = cv2.dilate(haze[None], np.ones((1, 21), np.uint8))[0]  # Its thin end is no object.
         beside = np.maximum(np.minimum(left, right), haze)
         within = count(inside)
         excess = within - 1.3 * beside - 4 * np.sqrt(beside)

@@ -92,7 +92,8 @@ def _gather(settings: Settings, options: Options) -> tuple[list[View], list[Imag
     sequences = [s for s in sequences if s.moving] if len(sequences) > 1 else sequences
     if len(sequences) != 1 or len(chosen) != 1:
         raise InputError(
-            f"{settings.source}: defog fits one sequence in one fog; choose with --sequence and --fog"
+            f"{settings.source}: defog fits one sequence in one fog; "
+            "choose with --sequence and --fog"
         )
     sequence, stages = evenly_spaced(sequences[0], MAX_VIEWS[sequences[0].moving]), Stages(settings)
     views, truths = [], list[Image | None]()
@@ -110,7 +111,8 @@ def _gather(settings: Settings, options: Options) -> tuple[list[View], list[Imag
         truths.append(recorded.left if chosen[0].adds_weather else None)
     if not views:
         raise InputError(
-            f"{sequence.name}: no frame has an image, a calibrated cloud and a pose; use hall, MuFoRa or KITTI raw"
+            f"{sequence.name}: no frame has an image, a calibrated cloud and a pose; use hall, "
+            "MuFoRa or KITTI raw"
         )
     if views[0].frame.conditions.weather not in ("fog", None):
         raise InputError(f"{sequence.name}: has no fog; add some with --fog 40")
@@ -229,7 +231,7 @@ def _fit(
             optimizer.zero_grad()
             (
                 colour_loss + 0.3 * depth_loss + 0.1 * impossible + 3e-3 * field.roughness()
-            ).backward()  # type: ignore[no-untyped-call]
+            ).backward()
             optimizer.step()
             schedule.step()
             progress.step()

@@ -48,7 +48,8 @@ def _images(settings: Settings, foggy: bool, size: int) -> torch.Tensor:
     images = [to_tensor(frame.left, size).half() for frame in frames if frame.left is not None]
     if not images:
         raise InputError(
-            f"{settings.source}: has no {'foggy' if foggy else 'clear'} images; give CLEAR first, then FOGGY"
+            f"{settings.source}: has no {'foggy' if foggy else 'clear'} images; give CLEAR first, "
+            "then FOGGY"
         )
     return torch.stack(images)
 
@@ -88,12 +89,13 @@ def learn_fog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any
         torch.optim.Adam(p, lr, (0.5, 0.999))
         for p, lr in ((list(model.learned().values()), rate), (list(critics.parameters()), 2e-4))
     ]
+    parts: list[Any] = [critics, *optimizers]
     with training_folder("learn-fog", settings, vars(options)) as (folder, info):
         checkpoint, history = folder / "checkpoint.pt", list[dict[str, float]]()
         if checkpoint.exists():
             stored = torch.load(checkpoint, device, weights_only=True)
             model.load_state_dict(stored["model"], strict=False)
-            for part, state in zip((critics, *optimizers), stored["parts"], strict=True):
+            for part, state in zip(parts, stored["parts"], strict=True):
                 part.load_state_dict(state)
             history = stored["history"]
         with Progress(options.steps, len(history), "steps") as progress:
@@ -112,9 +114,9 @@ def learn_fog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any
                 progress.step()
                 if len(history) % _SAVE_EVERY == 0:
                     with atomic(checkpoint) as partial:
-                        parts = [part.state_dict() for part in (critics, *optimizers)]  # type: ignore[attr-defined]
+                        states = [part.state_dict() for part in parts]
                         torch.save(
-                            {"model": model.learned(), "parts": parts, "history": history}, partial
+                            {"model": model.learned(), "parts": states, "history": history}, partial
                         )
         with atomic(folder / WEIGHTS) as partial:
             save_file(
@@ -147,7 +149,7 @@ def _step(
             "identity": IDENTITY * l1_loss(same, batch[goal]),
             "adversarial": ADVERSARIAL * _judged(critics[goal], made[goal], real=True),
         }
-        torch.stack(list(parts.values())).sum().backward()  # type: ignore[no-untyped-call]
+        torch.stack(list(parts.values())).sum().backward()
         losses |= {name: losses[name] + value.item() for name, value in parts.items()}
     nn.utils.clip_grad_norm_(model.parameters(), 10)
     optimizers[0].step()
@@ -158,6 +160,6 @@ def _step(
             for k in batch
         ]
     ).mean()
-    critic.backward()  # type: ignore[no-untyped-call]
+    critic.backward()
     optimizers[1].step()
     return losses | {"critic": critic.item()}

@@ -27,7 +27,8 @@ def training_folder(
         require_new(folder)
     elif any(earlier[key] != value for key, value in job.items()):
         raise InputError(
-            f"{folder}: holds an unfinished job with other options; repeat those, or choose another --out"
+            f"{folder}: holds an unfinished job with other options; repeat those, "
+            "or choose another --out"
         )
     info = {"format_version": 1, "state": "running", **job, "versions": versions()}
     write_info(folder, info)

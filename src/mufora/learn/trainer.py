@@ -69,7 +69,7 @@ class _RcnnLoss(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, images: list[torch.Tensor], labels: list[Any]) -> dict[str, torch.Tensor]:
+    def forward(self, images: list[torch.Tensor], labels: list[Any]) -> dict[str, Any]:
         # Only in training mode does it give losses. Its norms are frozen, so that changes nothing.
         return {"loss": sum(self.model.train()(images, labels).values())}
 

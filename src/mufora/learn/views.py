@@ -59,7 +59,8 @@ class View:
         )
         if depth_m is None:
             raise InputError(
-                f"{self.frame.sequence}: no LiDAR point is in view of frame {self.frame.name}; check the calibration"
+                f"{self.frame.sequence}: no LiDAR point is in view of frame {self.frame.name}; "
+                "check the calibration"
             )
         v, u = np.indices(depth_m.shape).reshape(2, -1).astype(float)
         direction = (

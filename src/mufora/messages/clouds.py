@@ -31,13 +31,19 @@ def read_cloud(message: Any) -> Cloud:
         if height * width > MAX_POINTS or any(fields[axis][0].shape for axis in "xyz"):
             raise ValueError(height * width)
         formats, offsets = zip(*fields.values(), strict=True)
-        layout = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": step}
+        layout: Any = {
+            "names": list(fields),
+            "formats": formats,
+            "offsets": offsets,
+            "itemsize": step,
+        }
         cloud: Cloud = np.ndarray(
             (height, width), np.dtype(layout), message.data, 0, (row_step, step)
-        )  # type: ignore[call-overload]
+        )
     except (KeyError, ValueError, TypeError) as error:
         raise InputError(
-            f"a cloud that claims {height * width} points in {len(message.data)} bytes, has no x, y "
+            f"a cloud that claims {height * width} points in {len(message.data)} bytes, has no x, "
+            "y "
             f"and z, or passes the limit of {MAX_POINTS} points; fix its driver"
         ) from error
     return cloud[0] if height == 1 else cloud

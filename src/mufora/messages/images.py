@@ -111,7 +111,7 @@ def _write(header: Any, pixels: Array, encoding: str) -> bytes:
 
 def write_camera_info(header: Any, camera: Camera, baseline_m: float = 0.0) -> bytes:
     k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-    p = np.hstack([k, [[-camera.fx * baseline_m or 0], [0], [0]]])
+    p = np.column_stack([k, np.array([-camera.fx * baseline_m or 0, 0, 0])])
     size, lens = (camera.height, camera.width), ("plumb_bob", np.zeros(5))
     whole = cdr.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     matrices = k.ravel(), np.eye(3).ravel(), p.ravel()

@@ -57,7 +57,7 @@ def variants(settings: Settings, with_baselines: bool = False) -> list[Variant]:
     )
     filters = sorted({settings.lidar_filter, settings.lidar_filter and not with_baselines})
     found = [
-        replace(weather, dehaze=dehaze, lidar_filter=lidar_filter, tile=tile)  # type: ignore[arg-type]
+        replace(weather, dehaze=dehaze, lidar_filter=lidar_filter, tile=tile)
         for weather, dehaze, lidar_filter, tile in product(weathers, dehazers, filters, tiles)
     ]
     if len({variant.name() for variant in found}) < len(found):

@@ -29,7 +29,7 @@ from mufora.sources.sequence import Sequence, Source
 
 def to_bag(source: Source, settings: Settings, path: Path, storage: str) -> list[str]:
     """Return the problems met on the way."""
-    script, problems = Script(source, settings, [load_profile(settings.profile)]), []
+    script, problems = Script(source, settings, [load_profile(settings.profile)]), list[str]()
     with write_bag(path, storage) as bag, Progress(len(script.timeline)) as progress:
         for step in script.steps(script.timeline.cues()):
             problems += step.ticket.frame.problems

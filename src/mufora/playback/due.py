@@ -119,7 +119,7 @@ class Due:
 
     def recorded(self, topic: Recorded) -> Iterator[Message]:
         stamps_ns = topic.messages.stamps_ns
-        if topic.role in self.cue.sequence.streams:
+        if topic.role and topic.role in self.cue.sequence.streams:
             for position, stamp_ns, _ in self._positions(topic.role):
                 yield Message(
                     topic.topic, stamp_ns, partial(self._sensor, topic, position, stamp_ns)

@@ -37,9 +37,9 @@ class LidarTopics(Schema):
             raise ValueError("put {n} into topic and frame, or set merge_in")
         if any(len(words := f.split()) != 2 or words[1] not in _KINDS for f in self.fields):
             raise ValueError(f"give each field a name and one of {', '.join(_KINDS)}")
-        if self.merge_in or self.fields:
-            if [field.split()[0] for field in self.fields[:3]] != ["x", "y", "z"]:
-                raise ValueError("start the fields with x, y and z")
+        first = [field.split()[0] for field in self.fields[:3]]
+        if (self.merge_in or self.fields) and first != ["x", "y", "z"]:
+            raise ValueError("start the fields with x, y and z")
         return self
 
     @cached_property
@@ -74,5 +74,5 @@ def load_profile(name: str = "dataset") -> Profile:
     for key, value in read_yaml(path).items():
         before = content.get(key.lower())
         nested = isinstance(before, dict) and isinstance(value, dict)
-        content[key.lower()] = before | value if nested else value  # type: ignore[operator]
+        content[key.lower()] = before | value if nested else value
     return Profile.read(content, path)

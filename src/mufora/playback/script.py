@@ -77,7 +77,7 @@ class Script:
                 )
 
     def _route(self, sequence: Sequence) -> tuple[list[Outlet], list[Recorded]]:
-        """Where a bag's topic has an outlet's name, it serves in its place if it is the same part."""
+        """A bag's topic with an outlet's name serves in its place, if it is the same part."""
         recorded = []
         for topic in sequence.recorded:
             rival = self._outlets.get(topic.topic)

@@ -34,11 +34,11 @@ class StaticTree:
         if state == self._state:
             return None
         self._state, tree = state, Tree()
-        for position in range(len(static.messages.stamps_ns) if static else 0):
-            with suppress(InputError):  # Later ones count only for frames that have none yet.
-                tree.add(
-                    cdr.load(static.messages.load(position), cdr.TRANSFORMS), position < passed
-                )  # type: ignore[union-attr]
+        if static:
+            for position in range(len(static.messages.stamps_ns)):
+                with suppress(InputError):  # Later ones count only for frames that have none yet.
+                    message = cdr.load(static.messages.load(position), cdr.TRANSFORMS)
+                    tree.add(message, replace=position < passed)
         if calibration:
             self._attach(tree, sequence, calibration)
         content = tree.write(0)

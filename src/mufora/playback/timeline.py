@@ -47,7 +47,8 @@ class Timeline:
         if not kept.any():
             length_s = (stamps_ns[-1] - stamps_ns[0]) / 1e9
             raise InputError(
-                f"--start-offset {start_offset_s:g}: no frame there; the source lasts {length_s:g} s"
+                f"--start-offset {start_offset_s:g}: no frame there; "
+                f"the source lasts {length_s:g} s"
             )
         self._run, self._index = self._run[kept], self._index[kept]
         self._elapsed_s = (stamps_ns[kept] - stamps_ns[0]) / 1e9

@@ -24,7 +24,8 @@ from mufora.settings import Settings
 from mufora.sources.sequence import Source
 
 _STOPPING = (
-    f"Reach is the farthest distance up to which every tested distance has a {envelope.REQUIRED_RATE:.0%} "
+    "Reach is the farthest distance up to which every tested distance has a "
+    f"{envelope.REQUIRED_RATE:.0%} "
     "detection rate; low and high bound it at 95% confidence. The stopping speed assumes "
     f"{envelope.REACTION_S} s to react, then {envelope.BRAKING_MS2['dry']:g} m/s² when dry, "
     f"{envelope.WET_BRAKING_MS2:g} in fog or rain and {envelope.BRAKING_MS2['snow']:g} in snow."
@@ -82,14 +83,16 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
         yield _paper(analysis)
     yield Section(
         "Paired changes",
-        "The same frames in each weather against none, and with each remedy against without. Worst first.",
+        "The same frames in each weather against none, and with each remedy against without. "
+        "Worst first.",
         figures.change_plot(analysis.paired, ["model", "variant"], "paired"),
         {"Changes": analysis.paired},
     )
     yield Section("Sensor degradation", plots=figures.degradation_maps(analysis))
     yield Section(
         "Tables",
-        f"A hit scores at least {run.threshold:g}. Sizes are areas below 16², 32² and 96² pixels at a long side of 640.",
+        f"A hit scores at least {run.threshold:g}. Sizes are areas below 16², "
+        "32² and 96² pixels at a long side of 640.",
         tables={
             "By object size": analysis.sizes,
             "By class, condition and distance": analysis.summary,
@@ -172,12 +175,16 @@ def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
     for run, table in zip(runs[1:], tables, strict=True):
         if table.empty:
             raise InputError(
-                f"{run.folder}: has no frame in common with {runs[0].folder}; compare runs of one source"
+                f"{run.folder}: has no frame in common with {runs[0].folder}; "
+                "compare runs of one source"
             )
         table.insert(0, "run", str(run.folder))
     changes = pd.concat(tables, ignore_index=True)
     write_table(folder / "comparison.csv", changes)
-    verdict = f"{changes.beyond_noise.sum()} of {len(changes)} differences from {runs[0].folder} exceed the noise."
+    verdict = (
+        f"{changes.beyond_noise.sum()} of {len(changes)} differences from {runs[0].folder} exceed "
+        "the noise."
+    )
     caveats = [f"{a.run.folder}: {note}" for a in (first, *others) for note in words.caveats(a)]
     note = "A difference needs five independent images, sequences or blocks to get an interval."
     plots = figures.change_plot(

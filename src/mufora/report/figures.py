@@ -70,7 +70,10 @@ def weather_curves(analysis: Analysis) -> Iterator[Plot]:
         for number, title, own in _subjects(trials, analysis):
             if (own.weather == weather).any():
                 figure = _curves(own, title, f"{measure} ({unit})", log=weather == "fog")
-                caption = "Confidence is the mean score of the hits alone, so read it beside the detection rate."
+                caption = (
+                    "Confidence is the mean score of the hits alone, "
+                    "so read it beside the detection rate."
+                )
                 yield Plot(f"{measure.replace(' ', '_')}_{number}", caption, figure)
 
 
@@ -87,7 +90,7 @@ def _curves(trials: pd.DataFrame, title: str, x_label: str, log: bool) -> Figure
     for colour, (at_m, own) in zip(colours, groups, strict=True):
         means = own.groupby("bin")[["level", "score", "hit"]].mean()
         binned = own.distance_m.isna().all()
-        name = "any" if pd.isna(at_m) else f"{'to ' if binned else ''}{at_m:g} m"  # type: ignore[call-overload]
+        name = "any" if pd.isna(at_m) else f"{'to ' if binned else ''}{at_m:g} m"
         left.plot(means.level, means.score, "o-", color=colour, markersize=3.5, label=name)
         right.plot(means.level, means.hit, "o-", color=colour, markersize=3.5)
     left.set(
@@ -120,7 +123,10 @@ def heat_maps(analysis: Analysis) -> Iterator[Plot]:
         figure.suptitle(f"{title}, % of targets found")
         caption = f"Bold cells reach {REQUIRED_RATE:.0%}; blank ones have no data."
         if len(columns) > 1:
-            caption += " The LiDAR finds a target if at least three of its points stand out in the labelled box."
+            caption += (
+                " The LiDAR finds a target if at least three of its points stand out in the "
+                "labelled box."
+            )
         yield Plot(f"envelope_{number}", caption, figure)
 
 

@@ -126,7 +126,7 @@ class PaperResults:
     def _window(self, window: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
         row = {
             "sequence": window["sequence"],
-            "start (UTC)": f"{datetime.fromtimestamp(window['first_ns'] // 10**9, timezone.utc):%H:%M:%S}",
+            "start (UTC)": pd.Timestamp(window["first_ns"]).strftime("%H:%M:%S"),
             "frames": len(window["frames"]),
             "visibility_m": round(window["visibility_m"], 1),
             "other windows": len(others),
@@ -177,7 +177,8 @@ class PaperResults:
             figure.legend(loc="outside right center")
             yield Plot(
                 f"paper_confidence_{number}",
-                "After the paper's Figures 4 and 5. A cross marks data without a detection; a gap, no data.",
+                "After the paper's Figures 4 and 5. A cross marks data without a detection; "
+                "a gap, no data.",
                 figure,
             )
 

@@ -32,7 +32,8 @@ def verdicts(analysis: Analysis) -> list[str]:
         ):
             best, worst = rows.loc[rows.reach_m.idxmax()], rows.loc[rows.reach_m.idxmin()]
             limit = ", the farthest tested" if best.reach_m == best.farthest_tested_m else ""
-            sentence = f'{name} finds {REQUIRED_RATE:.0%} of "{label}" targets out to {best.reach_m:g} m ({best.condition}{limit})'
+            sentence = f'{name} finds {REQUIRED_RATE:.0%} of "{label}" targets '
+            sentence += f"out to {best.reach_m:g} m ({best.condition}{limit})"
             if worst.reach_m < worst.farthest_tested_m and worst.reach_m < best.reach_m:
                 end = (
                     f"only to {worst.reach_m:g} m"
@@ -53,15 +54,18 @@ def caveats(analysis: Analysis) -> list[str]:
     run, notes = analysis.run, []
     if run.info["state"] != "complete":
         notes.append(
-            f"The run did not finish: it holds {len(run.frames)} of {run.info.get('planned_frames', 'its')} frames."
+            f"The run did not finish: it holds {len(run.frames)} of "
+            f"{run.info.get('planned_frames', 'its')} frames."
         )
     if synthetic := int(run.frames.synthetic.sum()):
         notes.append(
-            f"Synthetic data: {synthetic} of {len(run.frames)} frames are rendered or have added weather."
+            f"Synthetic data: {synthetic} of {len(run.frames)} frames are rendered or have added "
+            "weather."
         )
     if not analysis.matches.trials.verified.all():
         notes.append(
-            "Hits are unverified: without labels or --targets, the best detection of a class counts wherever it is."
+            "Hits are unverified: without labels or --targets, "
+            "the best detection of a class counts wherever it is."
         )
     counts = run.frames.status.value_counts()
     meanings = {

@@ -94,6 +94,9 @@ class Connections:
         seen, announced = set[bytes](), False
         while True:
             meanwhile()
+            # Sends a heartbeat. Before its first, Cyclone DDS cannot ask for lost fragments.
+            for publisher in self._sensors:
+                publisher.assert_liveliness()
             missing, now = self._missing(), time.monotonic()
             if missing or seen != (seen := self.known()):
                 changed = now
@@ -123,5 +126,6 @@ class Connections:
                 if verdict == QoSCompatibility.ERROR:
                     cause = reason.removeprefix("ERROR: ").partition(";")[0]
                     raise RunError(
-                        f"{reader.node_name} would get nothing on {publisher.topic_name}: QoS mismatch ({cause}); change its subscription"
+                        f"{reader.node_name} would get nothing on {publisher.topic_name}: "
+                        f"QoS mismatch ({cause}); change its subscription"
                     )

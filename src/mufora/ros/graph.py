@@ -9,6 +9,7 @@ import sys
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -60,7 +61,7 @@ def awaited(settings: Settings) -> list[str]:
 
 def dds_environment() -> dict[str, str]:
     """Keep discovery on this host and make room for images, unless the user has decided."""
-    added, given = {}, os.environ
+    added, given = dict[str, str](), os.environ
     local = given.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST").upper() == "LOCALHOST"
     local = (
         local and given.get("ROS_LOCALHOST_ONLY", "1") == "1" and not given.get("ROS_STATIC_PEERS")
@@ -81,6 +82,13 @@ def dds_environment() -> dict[str, str]:
     if local and "CYCLONEDDS_URI" not in given:
         added["CYCLONEDDS_URI"] = (CONFIG / "cyclonedds.xml").resolve().as_uri()
     return added
+
+
+class _Quoting(yaml.SafeDumper):
+    """Unquoted, ROS would read a name such as `y` or `1e3` as a flag or a number."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, '"' if tag.endswith(":str") else style)
 
 
 class Graph:
@@ -104,17 +112,8 @@ class Graph:
         self.settings = settings = replace(settings, out=str(self.folder), viewer=viewer)
         self._claim = _claim_domain()
         self._parameters = tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
-        dumper = type("Dumper", (yaml.SafeDumper,), {})
-        # Unquoted, ROS would read a name such as `y` or `1e3` as a flag or a number.
-        dumper.add_representer(
-            str, lambda d, text: d.represent_scalar("tag:yaml.org,2002:str", text, '"')
-        )  # type: ignore[attr-defined]
-        yaml.dump(
-            {"/**": {"ros__parameters": settings.as_parameters() | {"report": report}}},
-            self._parameters,
-            dumper,
-            allow_unicode=True,
-        )
+        content = {"/**": {"ros__parameters": settings.as_parameters() | {"report": report}}}
+        yaml.dump(content, self._parameters, _Quoting, allow_unicode=True)
         self._parameters.flush()
         self.environment = dds_environment() | {PARENT_VARIABLE: str(os.getpid())}
 

@@ -78,6 +78,6 @@ class LiveWeather:
                 visibility, rain = (
                     logs[k].at(stamp_ns) if k in logs else (None, None) for k in (VISIBILITY, RAIN)
                 )
-                known = outcome.frame.conditions.measured(*visibility, rain[0])
+                known = outcome.frame.conditions.measured(visibility[0], visibility[1], rain[0])
                 outcome = replace(outcome, frame=replace(outcome.frame, conditions=known))
             yield outcome

@@ -68,7 +68,8 @@ class Lockstep:
             self._give_up(timed_out=True)
         if sum(self._timed_out) >= STALL_TIMEOUTS:
             raise RunError(
-                f"{' or '.join(graph.awaited(settings))} gave no answer within {settings.timeout:g} s to {STALL_TIMEOUTS} recent frames; "
+                f"{' or '.join(graph.awaited(settings))} gave no answer within "
+                f"{settings.timeout:g} s to {STALL_TIMEOUTS} recent frames; "
                 "if your stack skips frames or answers late by design, raise --max-lag"
             )
 

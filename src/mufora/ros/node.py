@@ -13,7 +13,7 @@ from typing import Any
 import rclpy
 import rclpy.node
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from mufora.errors import InputError, explain
@@ -70,7 +70,7 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
     def on_change(
         self, names: tuple[str, ...], apply: Callable[[Settings, dict[str, Any]], None]
     ) -> None:
-        """Let these parameters change while the node runs. `apply` may refuse with an InputError."""
+        """Let these parameters change at run time. `apply` may refuse with an InputError."""
 
         def changed(parameters: list[Any]) -> Any:
             values = {parameter.name: parameter.value for parameter in parameters}
@@ -98,7 +98,9 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
         return True
 
     def advertise(self, topic: str, type_name: str, depth: int = 10, latched: bool = False) -> Any:
-        return self.create_publisher(installed(type_name), topic, _qos(depth, latched))
+        qos = _qos(depth, latched)
+        qos.liveliness = LivelinessPolicy.MANUAL_BY_TOPIC  # Suits every reader; see `Connections`.
+        return self.create_publisher(installed(type_name), topic, qos)
 
     def listen(
         self,

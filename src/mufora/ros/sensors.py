@@ -50,14 +50,15 @@ class Sensors:
         """For live sensors, whose frames come without a ticket."""
         self._tree = follow_transforms(self._node)
 
-        def heard(side: str, raw: bytes) -> None:
-            self._infos[side] = raw
-            on_info(side, raw)
+        def connect(side: str, kind: str) -> Callback:
+            def heard(raw: bytes) -> None:
+                self._infos[side] = raw
+                on_info(side, raw)
+
+            return heard
 
         for side, camera in load_profile().cameras.items():
-            self._node.follow(
-                self._prefix + camera.info[0], lambda _, side=side: partial(heard, side)
-            )  # type: ignore[misc]
+            self._node.follow(self._prefix + camera.info[0], partial(connect, side))
 
     def _connect(self, part: str, kind: str) -> Callback:
         self._types[part], kept = kind, self._kept[part]

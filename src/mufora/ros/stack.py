@@ -18,7 +18,7 @@ _WATCHDOG = 'trap "" INT; read -r _; kill -KILL 0'
 class Stack:
     def __init__(self, command: str) -> None:
         self._command = command
-        script = f'exec 3<&0 </dev/null; ({_WATCHDOG}) <&3 >/dev/null 2>&1 & exec 3<&-; exec bash -c "$0"'
+        script = f'exec 3<&0 </dev/null; ({_WATCHDOG}) <&3 &>/dev/null & exec bash -c "$0" 3<&-'
         # `python` in the command is then the one that has our ROS.
         path = os.pathsep.join(
             [os.environ.get("PATH", ""), os.path.dirname(sys.executable)][

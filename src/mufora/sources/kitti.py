@@ -148,7 +148,8 @@ def _stamps(folder: Path, names: list[str]) -> Array:
         if not file.exists():
             return np.asarray(unstamped(numbers.max() + 1)[numbers])
         lines = [line.strip() for line in read_text(file).splitlines() if line.strip()]
-        return np.array(spelling.stamps_ns(lines, ",", timezone.utc, ""), np.int64)[numbers]
+        stamps_ns = spelling.stamps_ns(lines, ",", timezone.utc, "")
+        return np.array([stamps_ns[number] for number in numbers], np.int64)
     except (ValueError, IndexError) as error:
         raise InputError(f"{file}: has no time for each numbered file; unpack it again") from error
 

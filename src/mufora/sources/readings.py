@@ -27,7 +27,7 @@ class Readings:
         self.stamps_ns: Array = np.asarray(stamps_ns, np.int64)[order]
         self.values: Array = np.asarray(values, float)[order]
         steps = np.diff(np.unique(self.stamps_ns))
-        step_ns = int(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
+        step_ns = int(np.sort(steps)[(len(steps) - 1) // 2]) if len(steps) else 0
         self.tolerance_ns = min(max(step_ns, MIN_TOLERANCE_NS), MAX_TOLERANCE_NS)
 
     @classmethod

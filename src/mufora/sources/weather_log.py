@@ -175,7 +175,7 @@ def _column(path: Path, header: list[str], kind: str) -> tuple[int, float] | Non
     """Return the column of a quantity and the factor to our unit."""
     quantity = _QUANTITIES[kind]
     named = [i for i, title in enumerate(header) if _kind(title) == kind]
-    scales = {}
+    scales: dict[int, float] = {}
     for i in named:
         rest = [
             w for w in _words(header[i]) if w not in {*quantity.names, "rate", "intensity", "per"}

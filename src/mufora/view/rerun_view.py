@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from mufora.errors import InputError
-from mufora.files import require_new
+from mufora.files import cache_folder, require_new
 from mufora.frames import Frame
 from mufora.frames.arrays import columns, transform
 from mufora.frames.solids import BOX_EDGES
@@ -44,6 +44,17 @@ def show_in_rerun(
         stream.disconnect()
 
 
+def _open_window() -> None:
+    """In its own session, so that it stays open when the run ends."""
+    # Usage reports are a stored setting, so it gets settings of its own with them off.
+    private = os.environ | {"XDG_CONFIG_HOME": str(cache_folder("rerun"))}
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    rerun = [sys.executable, "-m", "rerun"]
+    subprocess.run([*rerun, "analytics", "disable"], env=private, check=True, **quiet)
+    options = f"--bind=127.0.0.1 --port={PORT} --hide-welcome-screen".split()
+    subprocess.Popen([*rerun, *options], env=private, start_new_session=True, **quiet)
+
+
 class _Scene:
     def __init__(
         self,
@@ -69,26 +80,7 @@ class _Scene:
         self._file.parent.mkdir(parents=True, exist_ok=True)
         sinks = [self._rr.FileSink(self._file)]
         if self._window:
-            # Rerun's own switch for usage reports is a user setting; this one holds for one process.
-            private = os.environ | {"RERUN_ANALYTICS": "0", "CI": "true"}
-            command = [
-                sys.executable,
-                "-m",
-                "rerun",
-                "--bind",
-                "127.0.0.1",
-                "--port",
-                str(PORT),
-                "--hide-welcome-screen",
-            ]
-            subprocess.Popen(
-                command,
-                env=private,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            _open_window()
             sinks.append(self._rr.GrpcSink(f"rerun+http://127.0.0.1:{PORT}/proxy"))
         eye = layout.EyeControls3D(position=(-7, -5, 7), look_target=(12, 0, 0), eye_up=(0, 0, 1))
         views = layout.Vertical(

@@ -67,7 +67,8 @@ def fog_density(camera: Camera, patchiness: float, time_s: float, seed: int) -> 
     waves = np.sin(2 * np.pi * (phase + rng.random((_PATCH_WAVES, 1, 1)))).sum(axis=0)
     density = np.exp(patchiness * waves / np.sqrt(_PATCH_WAVES / 2))
     size = camera.width, camera.height
-    return cv2.resize((density / density.mean()).astype("f4"), size, interpolation=cv2.INTER_CUBIC)
+    density = (density / density.mean()).astype(np.float32)
+    return np.asarray(cv2.resize(density, size, interpolation=cv2.INTER_CUBIC))
 
 
 def weather_image(

@@ -59,7 +59,8 @@ class Arrays:
         levels = self._levels.take(steps.long() if self.on_gpu else steps.astype(np.intp))
         levels += noise_levels
         levels = (levels + 0.5).clip(0, 255)
-        return cv2.merge(list(levels.byte().cpu().numpy() if self.on_gpu else levels.astype("u1")))
+        planes = levels.byte().cpu().numpy() if self.on_gpu else levels.astype(np.uint8)
+        return np.asarray(cv2.merge(list(planes)))
 
 
 @cache

@@ -59,7 +59,7 @@ class Replay(Node):
             ),
         )
         self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
-        self._warned = 0
+        self._warned, self._before_stack = 0, set[bytes]()
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)

@@ -19,7 +19,7 @@ DAMAGED = (zstandard.ZstdError, RuntimeError, OSError, ValueError, EOFError)
 def unpack(packed: bytes, compression: str) -> bytes:
     """Return as much as there is, also of a cut chunk, and never more than the limit."""
     if compression == "zstd":
-        reader, parts = zstandard.ZstdDecompressor().stream_reader(packed), []
+        reader, parts = zstandard.ZstdDecompressor().stream_reader(packed), list[bytes]()
         while (part := reader.read(2**22)) and len(parts) < MAX_RECORD_BYTES >> 22:
             parts.append(part)
         return b"".join(parts)

@@ -10,6 +10,10 @@ from typing import Any
 from mufora.sources.bags.storage import HEAD_BYTES, Channel, Place, is_latched
 
 _COLUMNS = f"id, topic_id, timestamp, substr(data, 1, {HEAD_BYTES}) FROM messages"
+_DAMAGED = (
+    sqlite3.DatabaseError,
+    UnicodeDecodeError,
+)  # The second, when the error quotes the damage.
 _GIVE_UP_AFTER = 2000
 """Unreadable rows on end."""
 
@@ -38,17 +42,20 @@ class SqliteFile:
 
     def scan(self) -> Iterator[tuple[int, int, bytes, Place]]:
         definitions = {}
-        with suppress(sqlite3.DatabaseError):  # Older bags have no such table.
-            query = "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE encoding = 'ros2msg'"
+        with suppress(*_DAMAGED):  # Older bags have no such table.
+            query = (
+                "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE "
+                "encoding = 'ros2msg'"
+            )
             definitions = dict(map(tuple, self._database.execute(query)))
         try:
             for row in map(dict, self._database.execute("SELECT * FROM topics")):
                 latched = is_latched(row.get("offered_qos_profiles") or "")
                 form, definition = row["serialization_format"], definitions.get(row["type"], "")
                 self.channels[row["id"]] = Channel(
-                    row["name"], row["type"], form, latched, definition
+                    str(row["name"]), str(row["type"]), form, latched, definition
                 )
-        except (sqlite3.DatabaseError, KeyError):
+        except (*_DAMAGED, KeyError, TypeError):
             self.damage.append("is not a rosbag2 database")
             return
         for number, channel, log_ns, head in self._rows():
@@ -64,11 +71,11 @@ class SqliteFile:
                 last = row[0]
                 yield row
             return
-        except sqlite3.DatabaseError:
+        except _DAMAGED:
             self.damage += [] if self.damage else ["has damaged pages"]
         number = last
         while (number := number + 1) < last + _GIVE_UP_AFTER:
-            with suppress(sqlite3.DatabaseError):
+            with suppress(*_DAMAGED):
                 if row := self._database.execute(
                     f"SELECT {_COLUMNS} WHERE id = ?", [number]
                 ).fetchone():

@@ -122,8 +122,8 @@ def _image(side: str, frame: Frame, shot: _Shot) -> Array | None:
     image = arrays().encode(light, noise)
     # Both cameras see the same drops, so the right image goes through the stage as a pair.
     left_depth_m = _traced(LEFT, shot.distance_m, shot.rig_xy_m)["depth_m"]
-    pair = {"left": image, "right": image if side == RIGHT else None, "depth_m": left_depth_m}
-    return getattr(add_weather(replace(frame, **pair), shot.medium, look=look), side)  # type: ignore[no-any-return]
+    pair = frame.with_parts({LEFT: image, side: image, DEPTH: left_depth_m})
+    return np.asarray(add_weather(pair, shot.medium, look=look).parts()[side])
 
 
 def _cloud(lidar: str, frame: Frame, shot: _Shot) -> Array:

@@ -49,7 +49,7 @@ def _limb(start: Point, start_m: float, end: Point, end_m: float) -> trimesh.Tri
 
 
 def _box(low: Point, high: Point) -> trimesh.Trimesh:
-    return trimesh.creation.box(bounds=np.array([low, high]))  # type: ignore[no-any-return]
+    return trimesh.creation.box(bounds=np.array([low, high]))
 
 
 def _building() -> list[Part]:
