@@ -59,7 +59,7 @@ class Replay(Node):
             ),
         )
         self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
-        self._warned, self._before_stack = 0, set[bytes]()
+        self._warned, self._before_stack = set[str](), set[bytes]()
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)
@@ -209,9 +209,9 @@ class Replay(Node):
         self._set_clock(
             min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), cue.until_ns - 1)
         )
-        if ticket.scored and self._warned < MAX_WARNINGS:
-            warn(list(ticket.frame.problems))
-            self._warned += len(ticket.frame.problems)
+        if len(self._warned) < MAX_WARNINGS:
+            warn([problem for problem in ticket.frame.problems if problem not in self._warned])
+            self._warned.update(ticket.frame.problems)
         self._sent += 1
         self._played[cue.position] = 1
         if self._diagnostics.get_subscription_count():
