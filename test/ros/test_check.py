@@ -1,10 +1,11 @@
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import yaml
-from support import STACK, assert_same_rows, info, squares, table, write_bag
+from support import ROOT, STACK, assert_same_rows, info, squares, table, write_bag
 
 FOUND = {"class": "person", "within_m": 30, "min_visibility_m": 50, "min_detection_rate": "95%"}
 
@@ -157,3 +158,16 @@ def test_a_requirement_that_matches_nothing_fails(mufora, square_bag):
 )
 def test_what_could_pass_by_accident_is_refused(mufora, data, folder, requirement, expected):
     assert expected in mufora.refuses("check", scenario(data / folder, "prompt", requirement))
+
+
+@pytest.mark.skipif(
+    not all(
+        map(
+            find_spec,
+            ("message_filters", "cv_bridge", "sensor_msgs_py", "tf_transformations", "open3d"),
+        )
+    ),
+    reason="needs message_filters, cv_bridge, sensor_msgs_py, tf_transformations and Open3D",
+)
+def test_the_example_stack_passes(mufora):
+    assert "PASSED" in mufora("check", ROOT / "examples/usual_stack.yaml")

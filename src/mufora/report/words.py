@@ -104,7 +104,8 @@ def terminal_table(analysis: Analysis) -> str:
     table = rows.pivot_table("cell", index, "at", "first", sort=False)
     order = [name for name in (*(f"{d:g} m" for d in distances), "any") if name in table]
     title = f"{analysis.main_class}: confidence and detection rate"
-    return f"{title}\n{table[order].fillna('').rename_axis(columns=None).reset_index().to_string(index=False)}"
+    table = table[order].fillna("").rename_axis(columns=None).reset_index()
+    return f"{title}\n{table.to_string(index=False)}"
 
 
 def closing_text(analysis: Analysis) -> str:

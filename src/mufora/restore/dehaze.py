@@ -74,10 +74,14 @@ def physical_frame(
 ) -> Frame:
     """Dehaze both images with what a vehicle has: its LiDAR in this fog, and a visibility."""
     visibility_m = frame.conditions.visibility_smoothed_m
-    if frame.left is None or frame.conditions.weather in ("dry", "rain", "snow") and not visibility_m:
+    if frame.left is None or (
+        frame.conditions.weather in ("dry", "rain", "snow") and not visibility_m
+    ):
         return frame
     if not visibility_m:
-        problem = "--dehaze physical left frames without a visibility as they are; give --weather-log"
+        problem = (
+            "--dehaze physical left frames without a visibility as they are; give --weather-log"
+        )
         return replace(frame, problems=(*frame.problems, problem))
     clouds = {name: filter_cloud(cloud) for name, cloud in frame.clouds.items()}
     measured = calibration.camera_from_lidar.keys() & clouds.keys()

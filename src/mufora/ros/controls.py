@@ -13,7 +13,7 @@ from mufora import values
 from mufora.playback.timeline import Timeline
 from mufora.progress import say
 from mufora.ros import graph
-from mufora.ros.node import POLL_S, Node
+from mufora.ros.node import Node
 from mufora.settings import Settings
 
 _KEYS = {
@@ -52,7 +52,7 @@ class Controls:
         if sys.stdin and sys.stdin.isatty() and os.tcgetpgrp(0) == os.getpgrp():
             node.resources.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
             tty.setcbreak(0)
-            node.create_timer(POLL_S, self._read_keys)
+            node.polls.append(self._read_keys)
             say("Space pauses, Right steps, Up and Down change the rate, N skips the sequence")
 
     def hold(self) -> bool:

@@ -49,6 +49,9 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
         """Closed when the node ends, also on a signal."""
         self._executor = Executor()
         self._executor.add_node(self)
+        self.polls: list[Callable[[], object]] = []
+        """Called every `POLL_S`."""
+        self.create_timer(POLL_S, lambda: [poll() for poll in list(self.polls)])
         self._given = {
             option.name: self.declare(option.name, default, option.metadata["help"])
             for option, default in zip(
@@ -127,20 +130,20 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
         """
 
         def look() -> None:
-            if timer.is_canceled() or not (found := self.publishers_of(topic)):
+            if not (found := self.publishers_of(topic)):
                 return
             name = found[0].topic_type
             if not installed(name):
                 raise InputError(f"{topic}: its type {name} is not installed; source its workspace")
             learn(name)
-            timer.cancel()
+            self.polls.remove(look)
             if callback := connect(name):
                 reliable = all(
                     p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in found
                 )
                 self.listen(topic, name, callback, depth, reliable=reliable)
 
-        timer = self.create_timer(POLL_S, look)
+        self.polls.append(look)
 
     def leave(self) -> None:
         """Frees the shared memory, and tells the other nodes at once that this one is gone."""
@@ -188,6 +191,7 @@ def run_node(kind: type[Node]) -> None:
     while worker.is_alive() and not signals and parent in (0, os.getppid()):
         worker.join(POLL_S)
     node.stopping.set()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Python's own exit would restore the default.
     worker.join(node.GRACE_S)
     code = code or next((128 + number for number in signals if number != signal.SIGINT), 0)
     node.leave()

@@ -8,7 +8,7 @@ from mufora.messages import cdr, topics
 from mufora.messages.results import ResultReader, class_table
 from mufora.messages.transforms import Tree
 from mufora.playback.profile import load_profile
-from mufora.ros.node import POLL_S, Callback, Node
+from mufora.ros.node import Callback, Node
 from mufora.ros.status import Status
 
 
@@ -45,7 +45,7 @@ class Results:
             return connect(self.reader)
 
         node.follow(topic, found)
-        node.create_timer(2 * POLL_S, self._tell_whom_we_hear)
+        node.polls.append(self._tell_whom_we_hear)
 
     def _tell_whom_we_hear(self) -> None:
         """A replay may discover a new stack before we do, and its first answer would be lost."""

@@ -21,7 +21,7 @@ from mufora.ros import graph
 from mufora.ros.connecting import Connections
 from mufora.ros.controls import Controls
 from mufora.ros.lockstep import Lockstep
-from mufora.ros.node import POLL_S, Node, run_node
+from mufora.ros.node import Node, run_node
 from mufora.ros.stack import Stack
 from mufora.ros.status import Status
 from mufora.ros.types import installed, learn
@@ -63,7 +63,7 @@ class Replay(Node):
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)
-        self.create_timer(POLL_S, lambda: self._stack and self._stack.require_alive())
+        self.polls.append(lambda: self._stack and self._stack.require_alive())
         self._bag: BagWriter | None = None
         if settings.record:
             self._record(Path(settings.record))
