@@ -21,7 +21,7 @@ from mufora.sources.opening import open_source
 from mufora.weather.learned import WEIGHTS, to_tensor
 from mufora.weather.translator import SCRATCH, TO_CLEAR, TO_FOG, Translator
 
-CYCLE, IDENTITY, ADVERSARIAL = 1.0, 1.0, 0.5
+CYCLE, IDENTITY, ADVERSARIAL = 1.0, 0.3, 0.5
 MAX_IMAGES = 4000
 _SAVE_EVERY = 200
 
@@ -55,9 +55,9 @@ def _images(settings: Settings, foggy: bool, size: int) -> torch.Tensor:
 
 
 def _critic() -> nn.Module:
-    """A PatchGAN. It sees rows, so that it can tell where in the image a contrast belongs."""
+    """A PatchGAN. It sees each place too, so that it can tell where a contrast belongs."""
     layers: list[nn.Module] = []
-    for before, after in ((4, 32), (32, 64), (64, 128)):
+    for before, after in ((5, 32), (32, 64), (64, 128)):
         layers += [
             nn.utils.parametrizations.spectral_norm(nn.Conv2d(before, after, 4, 2, 1)),
             nn.LeakyReLU(0.2),
@@ -66,8 +66,9 @@ def _critic() -> nn.Module:
 
 
 def _judged(critic: nn.Module, images: torch.Tensor, real: bool) -> torch.Tensor:
-    rows = torch.linspace(-1, 1, images.shape[2], device=images.device)[:, None]
-    verdict: torch.Tensor = critic(torch.cat([images, rows.expand_as(images[:, :1])], 1))
+    rows, columns = (torch.linspace(-1, 1, n, device=images.device) for n in images.shape[2:])
+    places = [place.expand_as(images[:, :1]) for place in (rows[:, None], columns.abs())]
+    verdict: torch.Tensor = critic(torch.cat([images, *places], 1))
     return (verdict - float(real)).square().mean()
 
 

@@ -46,7 +46,7 @@ def fog_echo(fog_per_m: float) -> Array:
 def weather_cloud(
     cloud: Cloud, medium: Medium, rng: np.random.Generator, floor: float = FLOOR
 ) -> Returns:
-    """`floor=0` loses no return, as in Hahner et al.'s fog model."""
+    """`floor=0` is Hahner et al.'s fog model: no return is lost, and intensities are whole."""
     xyz, brightness = columns(cloud), intensity(cloud)
     range_m = np.nan_to_num(lengths(xyz), posinf=0)
     valid = range_m > 0.01  # Beams without a return are NaN or zero, and stay so.
@@ -66,7 +66,12 @@ def weather_cloud(
         new_range_m += spread_m * rng.standard_normal(len(echo), np.float32)
     clutter = np.zeros(len(echo), bool)
     if medium.fog_per_m:
-        beams, at_m, strength = _fog_wins(medium.fog_per_m, range_m, dimming, floor, rng)
+        rival = dimming
+        if not floor and brightness is not None:
+            rival = np.where(
+                brightness > 0, np.rint(dimming * brightness) / brightness.clip(1e-9), np.inf
+            )
+        beams, at_m, strength = _fog_wins(medium.fog_per_m, range_m, rival, floor, rng)
         clutter[beams], new_range_m[beams], echo[beams] = True, at_m, strength
     for kind in medium.particles:
         beams, at_m, strength = _particle_echoes(kind, medium, len(echo), floor or FLOOR, rng)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from mufora.detect import offline
 from mufora.errors import InputError
@@ -52,6 +53,9 @@ class Translator(torch.nn.Module):
             )
             if self.from_scratch:  # There is nothing to preserve.
                 part.requires_grad_(True)
+        if self.from_scratch:
+            self.veil = torch.nn.Parameter(torch.full((3, 1, 1), 0.5))
+            self.usual_depth = torch.nn.Parameter(torch.zeros(len(_CAPTIONS), 1, 6, 8))
         self.vaes: Any = torch.nn.ModuleList([vae, copy.deepcopy(vae)])
         # They carry the detail that the latent image loses.
         widths = vae.config.block_out_channels
@@ -84,8 +88,17 @@ class Translator(torch.nn.Module):
         finally:
             for hook in hooks:
                 hook.remove()
-        # An untrained decoder draws nothing, so it starts as a change to its input.
-        return images + decoded if self.from_scratch else decoded
+        if not self.from_scratch:
+            return decoded
+        # An untrained decoder cannot draw a scene, so it draws the depth of a veil over the input.
+        depth = (
+            decoded.mean(1, keepdim=True)
+            + functional.interpolate(
+                self.usual_depth[direction : direction + 1], images.shape[2:], mode="bicubic"
+            )
+            * 10
+        )
+        return self.veil + (images - self.veil) * torch.exp(-depth.clamp(-2.5, 5))
 
     def learned(self) -> dict[str, torch.Tensor]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

@@ -63,7 +63,7 @@ class Replay(Node):
         self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)
-        self.polls.append(lambda: self._stack and self._stack.require_alive())
+        self.polls.append(lambda: self._stack.require_alive() if self._stack else None)
         self._bag: BagWriter | None = None
         if settings.record:
             self._record(Path(settings.record))
