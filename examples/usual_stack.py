@@ -69,7 +69,8 @@ class UsualStack(Node):
         xyz = np.column_stack([fields[axis] for axis in "xyz"]).astype(float)
         points = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(xyz))
         points.transform(self.base_from[cloud.header.frame_id])
-        points = points.crop(open3d.geometry.AxisAlignedBoundingBox((0, -6, 0.1), (60, 6, 2.5)))
+        # Within 8 m, fog echoes would pass for people.
+        points = points.crop(open3d.geometry.AxisAlignedBoundingBox((8, -6, 0.1), (60, 6, 2.5)))
         cluster, xyz = np.array(points.cluster_dbscan(0.35, 4)), np.asarray(points.points)
         groups = (xyz[cluster == number] for number in range(cluster.max(initial=-1) + 1))
         extents = ((group.min(axis=0), group.max(axis=0)) for group in groups)

@@ -11,6 +11,7 @@ from mufora.errors import InputError
 from mufora.evaluate.matching import Matches
 from mufora.frames.frame import LABELS
 from mufora.sources.sequence import UNSTAMPED_PERIOD_NS, Source
+from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY, Medium
 
 _CELL = ["severity", "condition", "remedy", "at_m"]
 
@@ -83,10 +84,16 @@ def _timed(frames: pd.DataFrame) -> pd.DataFrame:
 
 def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFrame, int]:
     """Return the frames that it applies to, and how many cannot be placed."""
-    # Dry air is clear, with or without a reading.
-    visibility_m = frames.visibility_smoothed_m.mask(
-        frames.visibility_smoothed_m.isna() & (frames.weather == "dry"), np.inf
-    )
+    # Without a reading, dry air is clear, and rain or snow is as thick as its rate makes it.
+    visibility_m = frames.visibility_smoothed_m.copy()
+    unread = frames[visibility_m.isna() & frames.weather.isin(["dry", "rain", "snow"])]
+    for (rain, snow), own in (
+        unread[["rain_rate_mmh", "snow_rate_mmh"]]
+        .fillna(0)
+        .groupby(["rain_rate_mmh", "snow_rate_mmh"])
+    ):
+        extinction = max(Medium(None, rain, snow).extinction_per_m, 1e-9)
+        visibility_m[own.index] = OPTICAL_DEPTH_AT_VISIBILITY / extinction
     tests = [
         (requirement.min_visibility_m, visibility_m, pd.Series.ge),
         (requirement.max_rain_mmh, frames.rain_rate_mmh, pd.Series.le),

@@ -14,7 +14,7 @@ from mufora.frames.arrays import MAX_PIXELS, Image
 
 ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
 _open = PIL.Image.open  # Ultralytics replaces it with one that installs packages.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # We name broken files ourselves.
 
 
 def decode_image(content: bytes, origin: object) -> Image:
