@@ -43,6 +43,8 @@ def fuse(frame: Frame, found: Detections, threshold: float = 0.5) -> Fused:
     calibration, wanted = frame.calibration, np.flatnonzero(found.score >= threshold)
     if calibration is None or not len(wanted):
         return Fused(found, [])
+    if frame.size not in (None, (calibration.camera.width, calibration.camera.height)):
+        return Fused(found, [])  # The calibration is for another resolution.
     xyz, up = calibration.merge(frame.clouds), calibration.base_from_camera[2, :3]
     floor = fit_floor(xyz, up)
     frustums = Frustums(xyz, calibration.camera, floor)

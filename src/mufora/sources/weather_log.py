@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
@@ -128,7 +129,8 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def _table(path: Path) -> tuple[str, list[str], Rows]:
     """Find the separator and the header by the columns that they reveal."""
-    text = read_text(path, MAX_BYTES)
+    # No-break spaces and full-width digits become plain ones.
+    text = unicodedata.normalize("NFKC", read_text(path, MAX_BYTES))
     try:
         for separator in ",;\t|":
             lines = _split(text, separator)
