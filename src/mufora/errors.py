@@ -1,8 +1,11 @@
 """Errors that end a command with one line."""
 
+import atexit
 import errno
+import os
 import sys
 import traceback
+from typing import NoReturn
 
 
 class InputError(Exception):
@@ -41,3 +44,10 @@ def explain(error: Exception) -> int:
         return 1
     print(f"mufora: {' '.join(line.splitlines())}", file=sys.stderr, flush=True)
     return code
+
+
+def exit_now(code: int) -> NoReturn:
+    """Clean up and end, without waiting for a thread that is in a long inference."""
+    sys.stdout.flush()
+    atexit._run_exitfuncs()
+    os._exit(code)

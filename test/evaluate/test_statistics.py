@@ -201,3 +201,10 @@ def test_a_sweep_reports_paired_changes(data, yolo, tmp_path):
         "fog=300": True,
         "recorded": False,
     }
+
+
+def test_added_rain_does_not_pool_clear_dark_and_foggy_scenes(tmp_path):
+    names = "dry_light_10m,dry_dark_10m,fog_10m"
+    result = mufora.benchmark("hall", find_square, sequence=names, frames=1, rain=20, out=tmp_path)
+    rainy = result.summary.query("variant == 'rain=20' and label == 'person'")
+    assert rainy.condition.tolist() == ["rain 20 mm/h", "rain 20 mm/h, dark", "fog 8 m, with rain"]

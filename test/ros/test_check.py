@@ -107,7 +107,10 @@ def test_a_silent_stack_fails_even_on_a_recording_of_a_good_one(mufora, square_b
 
 
 def test_a_crash_is_reported_and_not_waited_for(mufora, square_bag):
-    mufora("check", scenario(square_bag, "crash", timeout=3600), "--out=run", code=1)
+    mufora(
+        "check", scenario(square_bag, "crash", timeout=3600), "--out=run", "--record=bag", code=1
+    )
+    assert "3 frames" in mufora("info", "bag")
     assert "the stack exited with code 7" in failures("run")[0]
     assert info("run")["state"] == "failed"
 

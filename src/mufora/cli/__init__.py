@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import mufora
-from mufora.errors import InputError, explain
+from mufora.errors import InputError, exit_now, explain
 from mufora.heap import keep_freed_memory
 
 COMMANDS = (
@@ -56,7 +56,7 @@ def main() -> int:
         return int(arguments.run(arguments))
     except KeyboardInterrupt:
         print("mufora: interrupted", file=sys.stderr, flush=True)
-        os._exit(130)  # Without waiting for a thread's inference.
+        exit_now(130)
     except BrokenPipeError:
         os._exit(0)
     except Exception as error:

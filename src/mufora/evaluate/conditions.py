@@ -41,12 +41,21 @@ def describe(frames: pd.DataFrame) -> pd.DataFrame:
         # Added weather keeps its scene's lighting, and a dark scene is another condition.
         unlit = frames.index[(frames.weather == kind) & frames.lighting.isin(["dim", "dark"])]
         condition[unlit] += ", " + frames.lighting[unlit].astype(object)
+        for other in ("rain", "snow"):  # And two weathers at once are not one of them alone.
+            both = frames.index[(frames.weather == kind) & (frames[_KINDS[other][0]] > 0)]
+            condition[both] += f", with {other}" * (other != kind)
     remedies = {variant: split_variant(variant)[1] for variant in frames.variant.unique()}
     return frames.assign(
         condition=condition.astype(str),
         severity=severity,
         remedy=frames.variant.map(remedies).astype(str),
     )
+
+
+def unmixed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out darkness and second weathers, unless that is all there is."""
+    plain = rows[~rows.condition.str.contains(",")]
+    return plain if len(plain) else rows
 
 
 def split_variant(variant: str) -> tuple[str, str]:

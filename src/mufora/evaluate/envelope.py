@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mufora.evaluate.conditions import unmixed
 from mufora.evaluate.matching import Matches
 from mufora.evaluate.uncertainty import clusters, rate_interval
 
@@ -47,7 +48,7 @@ def envelope(matches: Matches) -> Envelope | None:
             for key, group in cells.groupby(keys[:-1])
         ]
     )
-    foggy = trials[(trials.weather == "fog") & trials.visibility_smoothed_m.notna()]
+    foggy = unmixed(trials[(trials.weather == "fog") & trials.visibility_smoothed_m.notna()])
     lost = [(*key, *_lost(group)) for key, group in foggy.groupby([*SUBJECT, "at_m"])]
     return Envelope(
         cells.rename(columns={"at_m": "distance_m"}).drop(columns=["severity", "weather"]),

@@ -1,4 +1,4 @@
-"""Fits the clear scene, and where the views allow it the fog, to foggy frames."""
+"""`mufora defog`: chooses the views and what can fix the fog, and saves the results."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,26 +13,20 @@ from mufora.errors import InputError
 from mufora.files import atomic
 from mufora.frames import Array, Image
 from mufora.frames.arrays import transform
-from mufora.frames.calibration import range_per_depth
-from mufora.learn.field import Field, Fog, Rays
+from mufora.learn.fitting import CLEAR, MEASURED, MOTION, fit, render
 from mufora.learn.folder import training_folder
 from mufora.learn.views import View
 from mufora.pipeline.stages import Stages
 from mufora.pipeline.variants import variants
-from mufora.progress import Progress
 from mufora.restore.dehaze import dark_channel
 from mufora.settings import Settings
 from mufora.sources.opening import evenly_spaced, open_source
 from mufora.sources.sequence import Sequence
-from mufora.weather.camera import haziest_colour
-from mufora.weather.light import LINEAR, arrays
 from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
 
-MOTION, CLEAR, MEASURED = "motion", "clear recording", "measured visibility"
 MIN_TRAVEL_M = 3.0
 MAX_VIEWS = {True: 24, False: 8}
 """By whether the rig moves."""
-_RAYS = 3072
 _HOLD_EVERY = 4
 
 
@@ -54,11 +48,13 @@ def defog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any]]:
         _, cell, counts = np.unique(world.T // 1, axis=0, return_inverse=True, return_counts=True)
         world = world[:, counts[cell.ravel()] > 2]  # A stray echo would become a wall.
         rays = [view.rays(world, device) for view in views]
-        field, betas, lifted = _fit(views, rays, world, basis, options, device)
+        field, betas, lifted = fit(
+            views, rays, world, basis, options.steps, options.start_visibility_m, device
+        )
         rows = []
         for view, own, truth, beta in zip(views, rays, truths, betas, strict=True):
             if not view.clear:
-                rows.append(_save(view, *_render(field, lifted, own, view), truth, folder))
+                rows.append(_save(view, *render(field, lifted, own, view), truth, folder))
                 estimate = None if basis == MEASURED else beta
                 rows[-1] |= {
                     "beta_per_m": estimate,
@@ -153,106 +149,6 @@ def _clear_view(settings: Settings, pattern: str, foggy: Sequence) -> View | Non
             if frame.left is not None and frame.calibration and unmoved:
                 return View(frame, frame.calibration.base_from_camera, clear=True)
     return None
-
-
-def _fit(
-    views: list[View], rays: list[Rays], world: Array, basis: str, options: Options, device: str
-) -> tuple[Field, list[float], Fog]:
-    used = [i for i, view in enumerate(views) if not view.held_out]
-    pool = Rays(
-        *(
-            torch.cat([getattr(rays[i], name) for i in used])
-            for name in ("origin", "direction", "guide_m")
-        )
-    )
-    colours, lidar_m = (
-        torch.cat(parts) for parts in zip(*(views[i].targets(device) for i in used), strict=True)
-    )
-    owner = torch.cat([torch.full((len(rays[i].guide_m),), i, device=device) for i in used])
-    # A return that disagrees with all scans together is fog, or seen past an edge.
-    ranged = torch.nonzero((lidar_m / pool.guide_m - 1).abs() < 0.05)[:, 0]
-    if not len(ranged):
-        raise InputError(
-            f"{views[0].frame.sequence}: its LiDAR sees nothing but fog; choose a thinner one"
-        )
-    low, high = torch.tensor(
-        np.quantile(world, [0.001, 0.999], axis=1), dtype=torch.float32, device=device
-    )
-    first = views[0].frame.left
-    assert first is not None
-    airlight = torch.tensor(LINEAR[haziest_colour(first)], device=device, requires_grad=True)
-    reference_m = float(lidar_m[ranged].median()) * (basis == MOTION)
-    usual = colours[ranged].median(0).values if reference_m else 0.5 * airlight.detach()
-    field = Field(low - 2, high + torch.tensor([10, 10, 8], device=device), usual)
-    starts_m = [
-        v.frame.conditions.visibility_smoothed_m
-        if basis == MEASURED
-        else options.start_visibility_m
-        for v in views
-    ]
-    log_beta = torch.tensor(
-        OPTICAL_DEPTH_AT_VISIBILITY / np.array(starts_m), dtype=torch.float32, device=device
-    ).log()
-    log_beta.requires_grad_(basis != MEASURED)
-    # A drive has one fog. A static recording's changes, so each frame has its own.
-    slot = torch.arange(len(views), device=device) * (basis != MOTION)
-    foggy = torch.tensor([not view.clear for view in views], device=device)
-    groups = [
-        {"params": field.parameters(), "lr": 0.02},
-        {"params": [log_beta], "lr": 0.04},
-        {"params": [airlight], "lr": 0.003},
-    ]
-    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.steps)
-    half = _RAYS // 2
-    # A pixel of pure veil says nothing of the scene, and would paint fog onto a guessed surface.
-    telling = torch.cat(
-        [ranged, torch.nonzero(torch.cat([views[i].shows_scene(device) for i in used]))[:, 0]]
-    )
-    with Progress(options.steps, unit="steps") as progress:
-        for _ in range(options.steps):
-            picks = torch.cat(
-                [
-                    ranged[torch.randint(len(ranged), (half,), device=device)],
-                    telling[torch.randint(len(telling), (half,), device=device)],
-                ]
-            )
-            weight, colour, range_m = field(pool[picks])
-            beta = (log_beta[slot].exp() * foggy)[owner[picks]]
-            # Only rays of known length may speak on the fog's density.
-            beta = torch.cat([beta[:half], beta[half:].detach()])
-            veiled = Fog(beta, airlight, reference_m, beta).veil(colour, range_m)
-            seen = (weight[..., None] * veiled).sum(1)
-            colour_loss = torch.nn.functional.smooth_l1_loss(seen, colours[picks], beta=0.02)
-            depth_loss = ((weight * range_m)[:half].sum(1) / lidar_m[picks[:half]] - 1).abs().mean()
-            # No surface is darker than black, which bounds beta from above.
-            clear = Fog(torch.zeros_like(beta), airlight, reference_m, beta).veil(colour, range_m)
-            impossible = (weight.detach()[..., None] * (-clear).relu()).sum(1).mean()
-            optimizer.zero_grad()
-            (
-                colour_loss + 0.3 * depth_loss + 0.1 * impossible + 3e-3 * field.roughness()
-            ).backward()
-            optimizer.step()
-            schedule.step()
-            progress.step()
-    lifted = Fog(
-        torch.zeros(1, device=device), airlight.detach(), reference_m, log_beta[:1].detach().exp()
-    )
-    return field, log_beta[slot].exp().tolist(), lifted
-
-
-@torch.no_grad()
-def _render(field: Field, fog: Fog, rays: Rays, view: View) -> tuple[Image, Array]:
-    parts = []
-    for start in range(0, len(rays.guide_m), 2**14):
-        weight, colour, range_m = field(rays[start : start + 2**14])
-        parts.append(
-            (
-                weight[..., None] * torch.cat([fog.veil(colour, range_m), range_m[..., None]], -1)
-            ).sum(1)
-        )
-    planes = torch.cat(parts).T.reshape(4, view.camera.height, view.camera.width).cpu().numpy()
-    return arrays().encode(planes[:3]), planes[3] / range_per_depth(view.camera)
 
 
 def _save(

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, ScalarFormatter
 
+from mufora.evaluate.conditions import unmixed
 from mufora.evaluate.envelope import REQUIRED_RATE
 from mufora.report.analysis import Analysis
 from mufora.report.words import subject
@@ -61,9 +62,8 @@ def weather_curves(analysis: Analysis) -> Iterator[Plot]:
     }
     for measure, (weather, column, unit) in axes.items():
         trials = analysis.matches.trials
-        trials = trials[
-            (trials.weather == weather) | ((trials.condition == "light") & (weather != "fog"))
-        ]
+        clear = trials[(trials.condition == "light") & (weather != "fog")]
+        trials = pd.concat([unmixed(trials[trials.weather == weather]), clear])
         trials = trials.assign(level=trials[column].where(trials.weather == weather, 0)).dropna(
             subset="level"
         )

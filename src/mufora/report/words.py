@@ -52,7 +52,7 @@ def verdicts(analysis: Analysis) -> list[str]:
 
 def caveats(analysis: Analysis) -> list[str]:
     run, notes = analysis.run, []
-    if run.info["state"] != "complete":
+    if run.info["state"] != "complete" or len(run.frames) < run.info.get("planned_frames", 0):
         notes.append(
             f"The run did not finish: it holds {len(run.frames)} of "
             f"{run.info.get('planned_frames', 'its')} frames."

@@ -16,7 +16,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from mufora.errors import InputError, explain
+from mufora.errors import InputError, exit_now, explain
 from mufora.heap import keep_freed_memory
 from mufora.ros.graph import PARENT_VARIABLE, dds_environment
 from mufora.ros.types import installed, learn
@@ -197,6 +197,5 @@ def run_node(kind: type[Node]) -> None:
     node.leave()
     rclpy.shutdown()
     if worker.is_alive():
-        sys.stdout.flush()
-        os._exit(code)
+        exit_now(code)
     sys.exit(code)

@@ -90,7 +90,11 @@ class Medium:
 
         return replace(
             before,
-            weather="fog" if self.visibility_m else "snow" if self.snow_mmh else "rain",
+            weather="fog"
+            if self.visibility_m or before.weather == "fog"
+            else "snow"
+            if self.snow_mmh
+            else "rain",
             synthetic=True,
             visibility_m=combined(before.visibility_m),
             visibility_smoothed_m=combined(before.visibility_smoothed_m),

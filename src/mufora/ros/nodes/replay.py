@@ -1,7 +1,7 @@
 """Publishes a source frame by frame, in lockstep with whatever consumes it."""
 
-import math
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,11 +13,13 @@ from mufora.frames.frame import LEFT
 from mufora.messages import cdr, topics
 from mufora.messages.ticket import write_status, write_ticket
 from mufora.playback.bag_writer import BagWriter, write_bag
+from mufora.playback.due import Message
 from mufora.playback.outlets import own_topics
 from mufora.playback.profile import load_profile
 from mufora.playback.script import Script, Step, TopicType
 from mufora.progress import MAX_WARNINGS, Progress, warn
 from mufora.ros import graph
+from mufora.ros.clock import Clock
 from mufora.ros.connecting import Connections
 from mufora.ros.controls import Controls
 from mufora.ros.lockstep import Lockstep
@@ -27,7 +29,6 @@ from mufora.ros.status import Status
 from mufora.ros.types import installed, learn
 from mufora.sources.opening import open_source
 
-_CLOCK_TICK_S = 0.01
 _LARGE = (cdr.IMAGE, cdr.COMPRESSED_IMAGE, cdr.CLOUD)
 
 
@@ -46,21 +47,15 @@ class Replay(Node):
         self._outlets = {
             topic: self._advertise(topic, kind) for topic, kind in self._chosen_topics().items()
         }
-        self._clock_out = self.advertise(topics.CLOCK, cdr.CLOCK)
         self._diagnostics = self.advertise(topics.DIAGNOSTICS, cdr.DIAGNOSTICS)
         self._status, self._controls = Status(self), Controls(self, self._script.timeline)
-        self._lockstep = Lockstep(self, self._set_clock, self._status.tell)
-        sensors = {topic for topic in self._outlets if self._script.topics[topic].sensor}
-        self._connections = Connections(
-            self,
-            *(
-                [p for t, p in self._outlets.items() if (t in sensors) == kind]
-                for kind in (True, False)
-            ),
-        )
-        self._clock_ns, self._sent, self._played = 0, 0, bytearray(len(self._script.timeline))
+        self._clock = Clock(self, self._controls)
+        self._lockstep = Lockstep(self, self._clock.set, self._status.tell)
+        sensors = [p for topic, p in self._outlets.items() if self._script.topics[topic].sensor]
+        others = [publisher for publisher in self._outlets.values() if publisher not in sensors]
+        self._connections = Connections(self, sensors, others)
+        self._sent, self._played = 0, bytearray(len(self._script.timeline))
         self._warned, self._before_stack = set[str](), set[bytes]()
-        self._anchor: tuple[float, int, float] | None = None
         self._stack: Stack | None = None
         self.resources.callback(self._stop_stack)
         self.polls.append(lambda: self._stack.require_alive() if self._stack else None)
@@ -113,7 +108,7 @@ class Replay(Node):
 
         def keep(topic: str, kind: str, raw: bytes) -> None:
             if self._bag:
-                self._bag.write(topic, TopicType(kind), self._clock_ns, raw)
+                self._bag.write(topic, TopicType(kind), self._clock.now_ns, raw)
 
         for topic in {*graph.awaited(self.settings), topics.DETECTIONS_3D, topics.RANGES}:
             self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
@@ -129,6 +124,7 @@ class Replay(Node):
         except (InputError, RunError) as error:
             self._status.tell("failed", reason=str(error))
             self._status.flush(0.3)
+            self.resources.close()  # A recording of a failure is the one most worth keeping.
             raise
         if self._bag:
             self.wait(lambda: False, 0.2)  # For the last frame's results.
@@ -147,7 +143,7 @@ class Replay(Node):
                 if step.cue.first:
                     self._connect(step)
                 if controls.hold() or step.cue.first:
-                    self._anchor = None
+                    self._clock.restart_pace()
                 if controls.jump is not None:
                     break
                 controls.position, after_ns = step.cue.position, step.cue.until_ns
@@ -157,7 +153,7 @@ class Replay(Node):
                     self._lockstep.drain()
         self._lockstep.drain()
         position, controls.jump = len(timeline) if controls.jump is None else controls.jump, None
-        return position, max(after_ns or 0, self._clock_ns + 1)
+        return position, max(after_ns or 0, self._clock.now_ns + 1)
 
     def _stop_stack(self) -> None:
         if stack := self._stack:
@@ -173,90 +169,54 @@ class Replay(Node):
             self._stack = Stack(self.settings.stack)
         if self._stack or not self._sent:
             start_ns = min([step.cue.stamp_ns, *(message.stamp_ns for message in step.messages)])
-            self._connections.wait(lambda: self._set_clock(start_ns - 1, again=True))
+            self._connections.wait(lambda: self._clock.set(start_ns - 1, again=True))
 
     def _play(self, step: Step) -> None:
-        cue, ticket = step.cue, step.ticket
+        cue, last_ns = step.cue, step.cue.until_ns - 1
         if step.messages and step.messages[0].topic == topics.TF_STATIC:
             self._lockstep.drain()  # Frames in flight still need the old transforms.
-        announced = False
-        for message in [*step.messages, None]:
-            stamp_ns = min(message.stamp_ns, cue.until_ns - 1) if message else cue.stamp_ns
-            self._pace(min(stamp_ns, cue.until_ns - 1))
-            if not announced and stamp_ns >= cue.stamp_ns:
-                inputs = {
-                    part: ns
-                    for part, ns in ticket.inputs.items()
-                    if own_topics()[part] in self._outlets
-                }
-                ticket = replace(
-                    ticket,
-                    inputs=inputs,
-                    scored=not self._played[cue.position],
-                    sent_ns=time.time_ns(),
-                )
-                self._publish(topics.CONDITIONS, cue.stamp_ns, write_ticket(ticket))
-                announced = True
-            if message and (out := self._outlets.get(message.topic)):
-                wanted = (
-                    self._bag
-                    or self._script.topics[message.topic].latched
-                    or out.get_subscription_count()
-                )
-                if wanted and (raw := message.serialized(self._problems)):
-                    self._publish(message.topic, message.stamp_ns, raw)
-        # After the data, so that a timer which this wakes finds the frame there.
-        self._set_clock(
-            min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), cue.until_ns - 1)
+        self._send((m for m in step.messages if m.stamp_ns < cue.stamp_ns), last_ns)
+        self._clock.run_until(cue.stamp_ns)
+        ticket = replace(
+            step.ticket,
+            inputs={
+                p: ns for p, ns in step.ticket.inputs.items() if own_topics()[p] in self._outlets
+            },
+            scored=not self._played[cue.position],
+            sent_ns=time.time_ns(),
         )
-        if len(self._warned) < MAX_WARNINGS:
-            warn([problem for problem in ticket.frame.problems if problem not in self._warned])
-            self._warned.update(ticket.frame.problems)
+        self._publish(topics.CONDITIONS, cue.stamp_ns, write_ticket(ticket))
+        self._send((m for m in step.messages if m.stamp_ns >= cue.stamp_ns), last_ns)
+        # After the data, so that a timer which this wakes finds the frame there.
+        self._clock.set(min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), last_ns))
         self._sent += 1
         self._played[cue.position] = 1
-        if self._diagnostics.get_subscription_count():
-            facts = {
-                "frame": cue.position + 1,
-                "frames": len(self._played),
-                "rate": self._controls.rate,
-            }
-            self._diagnostics.publish(
-                write_status(cue.stamp_ns, self.NAME, facts, ticket.frame.sequence)
-            )
+        self._tell_of(step)
         self._lockstep.hold(ticket)
+
+    def _send(self, messages: Iterable[Message], last_ns: int) -> None:
+        for message in messages:
+            if out := self._outlets.get(message.topic):
+                self._clock.run_until(min(message.stamp_ns, last_ns))
+                kept = self._bag or self._script.topics[message.topic].latched
+                if (kept or out.get_subscription_count()) and (
+                    raw := message.serialized(self._problems)
+                ):
+                    self._publish(message.topic, message.stamp_ns, raw)
+
+    def _tell_of(self, step: Step) -> None:
+        cue, frame = step.cue, step.ticket.frame
+        if len(self._warned) < MAX_WARNINGS:
+            warn([problem for problem in frame.problems if problem not in self._warned])
+            self._warned.update(frame.problems)
+        if self._diagnostics.get_subscription_count():
+            facts = {"frame": cue.position + 1, "frames": len(self._played)}
+            self._diagnostics.publish(write_status(cue.stamp_ns, self.NAME, facts, frame.sequence))
 
     def _publish(self, topic: str, stamp_ns: int, raw: bytes) -> None:
         self._outlets[topic].publish(raw)
         if self._bag:
             self._bag.write(topic, self._script.topics[topic], stamp_ns, raw)
-
-    def _pace(self, stamp_ns: int) -> None:
-        """Wait until this stamp is due, with the clock running."""
-        while (rate := self._controls.rate) < math.inf:
-            now = time.monotonic()
-            if self._anchor is None or self._anchor[2] != rate:
-                self._anchor = (
-                    now,
-                    min(stamp_ns, self._clock_ns) if self._anchor else stamp_ns,
-                    rate,
-                )
-            reached_ns = self._anchor[1] + int((now - self._anchor[0]) * rate * 1e9)
-            if reached_ns >= stamp_ns or self._controls.jump is not None:
-                if (
-                    not self.settings.realtime
-                    and reached_ns - stamp_ns > rate * _CLOCK_TICK_S * 1e9
-                ):
-                    self._anchor = now, stamp_ns, rate  # No rush to make up for a slow stack.
-                return
-            self._set_clock(reached_ns)
-            self.wait(lambda: False, min(_CLOCK_TICK_S, (stamp_ns - reached_ns) / rate / 1e9))
-        if self.settings.realtime:
-            self.wait(lambda: False, 1e-4)
-
-    def _set_clock(self, stamp_ns: int, again: bool = False) -> None:
-        if stamp_ns > self._clock_ns or again:
-            self._clock_ns = max(self._clock_ns, stamp_ns)
-            self._clock_out.publish(cdr.dump(cdr.new(cdr.CLOCK, cdr.time(self._clock_ns))))
 
 
 def main() -> None:
