@@ -1,6 +1,7 @@
 import os
 import pty
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,15 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
-from support import LEFT_TOPIC, PERIOD_NS, ROOT, START_NS, table
+from support import LEFT_TOPIC, PERIOD_NS, ROOT, START_NS, squares, table, write_bag
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
+from mufora.frames.arrays import make_cloud
 from mufora.messages import cdr
 from mufora.messages.transforms import Tree
+from mufora.sources.sequence import Stream
 
 
 def answering(ros, topic=LEFT_TOPIC, qos=10):
@@ -208,3 +211,20 @@ def test_cyclone_dds_reads_our_images(mufora, square_bag):
     reader = mufora.spawn(Path(__file__).with_name("cyclone_reader.py"), 12)
     mufora("replay", square_bag, "--model=none", "--wait-for=/done", "--out=run")
     assert mufora.finish(reader).split() == [f"{n}:{360 * 640 * 3}" for n in [*range(6)] * 2]
+
+
+def test_large_clouds_all_arrive(mufora, ros, tmp_path):
+    made, cloud = squares(5, ["dry"]), make_cloud(np.ones((3, 1_500_000)))
+    (sequence,) = made.sequences
+    streams = {**sequence.streams, "lidar0": Stream(sequence.stamps_ns, lambda index: cloud)}
+    bag = write_bag(replace(made, sequences=[replace(sequence, streams=streams)]), tmp_path / "bag")
+    done, widths = ros.node.create_publisher(Header, "/done", 10), []
+
+    def heard(message):
+        widths.append(message.width)
+        done.publish(message.header)
+
+    ros.node.create_subscription(PointCloud2, "/qb2_0/point_cloud", heard, qos_profile_sensor_data)
+    ros.follow(mufora.start("replay", bag, "--model=none", "--wait-for=/done", "--out=run"))
+    assert widths == [1_500_000] * 5
+    assert set(table("run").status) == {"ok"}

@@ -73,6 +73,8 @@ class RunWriter:
         earlier = read_json(self.folder / "run.json")
         if earlier.get("state") == "complete" or earlier.get("command") != self.info["command"]:
             require_new(self.folder)
+        if earlier["state"] == "failed" and not earlier["counts"]["frames"]:
+            return  # A false start holds nothing, and its remedy is often another option.
         for name, value in self.info["settings"].items():
             if (
                 name not in _FREE_TO_CHANGE
