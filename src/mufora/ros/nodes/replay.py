@@ -49,8 +49,8 @@ class Replay(Node):
         }
         self._diagnostics = self.advertise(topics.DIAGNOSTICS, cdr.DIAGNOSTICS)
         self._status, self._controls = Status(self), Controls(self, self._script.timeline)
-        self._clock = Clock(self, self._controls)
-        self._lockstep = Lockstep(self, self._clock.set, self._status.tell)
+        self._time = Clock(self, self._controls)
+        self._lockstep = Lockstep(self, self._time.set, self._status.tell)
         sensors = [p for topic, p in self._outlets.items() if self._script.topics[topic].sensor]
         others = [publisher for publisher in self._outlets.values() if publisher not in sensors]
         self._connections = Connections(self, sensors, others)
@@ -108,7 +108,7 @@ class Replay(Node):
 
         def keep(topic: str, kind: str, raw: bytes) -> None:
             if self._bag:
-                self._bag.write(topic, TopicType(kind), self._clock.now_ns, raw)
+                self._bag.write(topic, TopicType(kind), self._time.now_ns, raw)
 
         for topic in {*graph.awaited(self.settings), topics.DETECTIONS_3D, topics.RANGES}:
             self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
@@ -143,7 +143,7 @@ class Replay(Node):
                 if step.cue.first:
                     self._connect(step)
                 if controls.hold() or step.cue.first:
-                    self._clock.restart_pace()
+                    self._time.restart_pace()
                 if controls.jump is not None:
                     break
                 controls.position, after_ns = step.cue.position, step.cue.until_ns
@@ -153,7 +153,7 @@ class Replay(Node):
                     self._lockstep.drain()
         self._lockstep.drain()
         position, controls.jump = len(timeline) if controls.jump is None else controls.jump, None
-        return position, max(after_ns or 0, self._clock.now_ns + 1)
+        return position, max(after_ns or 0, self._time.now_ns + 1)
 
     def _stop_stack(self) -> None:
         if stack := self._stack:
@@ -169,14 +169,14 @@ class Replay(Node):
             self._stack = Stack(self.settings.stack)
         if self._stack or not self._sent:
             start_ns = min([step.cue.stamp_ns, *(message.stamp_ns for message in step.messages)])
-            self._connections.wait(lambda: self._clock.set(start_ns - 1, again=True))
+            self._connections.wait(lambda: self._time.set(start_ns - 1, again=True))
 
     def _play(self, step: Step) -> None:
         cue, last_ns = step.cue, step.cue.until_ns - 1
         if step.messages and step.messages[0].topic == topics.TF_STATIC:
             self._lockstep.drain()  # Frames in flight still need the old transforms.
         self._send((m for m in step.messages if m.stamp_ns < cue.stamp_ns), last_ns)
-        self._clock.run_until(cue.stamp_ns)
+        self._time.run_until(cue.stamp_ns)
         ticket = replace(
             step.ticket,
             inputs={
@@ -188,7 +188,7 @@ class Replay(Node):
         self._publish(topics.CONDITIONS, cue.stamp_ns, write_ticket(ticket))
         self._send((m for m in step.messages if m.stamp_ns >= cue.stamp_ns), last_ns)
         # After the data, so that a timer which this wakes finds the frame there.
-        self._clock.set(min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), last_ns))
+        self._time.set(min(max([cue.stamp_ns, *(m.stamp_ns for m in step.messages)]), last_ns))
         self._sent += 1
         self._played[cue.position] = 1
         self._tell_of(step)
@@ -197,7 +197,7 @@ class Replay(Node):
     def _send(self, messages: Iterable[Message], last_ns: int) -> None:
         for message in messages:
             if out := self._outlets.get(message.topic):
-                self._clock.run_until(min(message.stamp_ns, last_ns))
+                self._time.run_until(min(message.stamp_ns, last_ns))
                 kept = self._bag or self._script.topics[message.topic].latched
                 if (kept or out.get_subscription_count()) and (
                     raw := message.serialized(self._problems)
