@@ -22,7 +22,7 @@ lint: $(VENV)/tools
 	$(BIN)/mypy
 
 # With a ROS 2 sourced, that is used. Without, standalone/ brings one.
-$(VENV)/installed: setup.py constraints.txt
+$(VENV)/installed: setup.py constraints.txt standalone/pyproject.toml
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(VENV)
 	$(if $(ROS_DISTRO),,$(PIP) ./standalone)
 	$(PIP) -e '.[yolo]'
