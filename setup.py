@@ -34,7 +34,7 @@ setup(
         "matplotlib>=3.7",
         "mcap",
         "numpy>=1.23",
-        "opencv-python-headless>=4.8",
+        "opencv-python-headless>=4.9",
         "openvino>=2025.1",
         "pandas>=2.1",
         "pillow",

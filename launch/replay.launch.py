@@ -1,6 +1,5 @@
 """`ros2 launch mufora replay.launch.py`: the graph of `mufora replay`, with the same options."""
 
-from dataclasses import fields
 from typing import Any
 
 from ament_index_python.packages import get_package_prefix
@@ -8,17 +7,17 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
+from mufora.options import ClusterOptions, Options, PaperOptions, as_text
 from mufora.ros.graph import RVIZ, Graph, Progression, executable
-from mufora.settings import BENCHMARK, Settings, defaults
 
-_OPTIONS = [option for option in fields(Settings) if option.metadata["group"] != BENCHMARK]
-_DEFAULTS = defaults() | {"viewer": "auto"}
+_OPTIONS = [o for group, o in Options.options() if group not in (PaperOptions, ClusterOptions)]
+_DEFAULTS = {option.name: as_text(option.default) for option in _OPTIONS} | {"viewer": "auto"}
 
 
 def _start(context: LaunchContext) -> list[Node]:
     values = context.launch_configurations
     given = {o.name: values[o.name] for o in _OPTIONS if values[o.name] != _DEFAULTS[o.name]}
-    graph = Graph(Settings.load(values["config"], {"viewer": "auto"}, **given))
+    graph = Graph(Options.load(values["config"], {"viewer": "auto"}, **given))
     progression = Progression(graph)
 
     def on_exit(name: str, event: Any, context: LaunchContext) -> Shutdown | None:

@@ -7,6 +7,11 @@ right:
   topic: /sensing/camera/camera1/image_rect_color
   info: [/sensing/camera/camera1/camera_info]
   frame: camera1/camera_optical_link
+others:
+  topic: /sensing/camera/camera{n}/image_rect_color
+  info: ["/sensing/camera/camera{n}/camera_info"]
+  frame: camera{n}/camera_optical_link
+odometry: /localization/kinematic_state
 lidar:
   topic: /sensing/lidar/concatenated/pointcloud
   frame: base_link

@@ -7,6 +7,11 @@ right:
   topic: /zed/zed_node/right/image_rect_color
   info: [/zed/zed_node/right/camera_info]
   frame: zed_right_camera_optical_frame
+others:
+  topic: /camera/{name}/image
+  info: ["/camera/{name}/camera_info"]
+  frame: camera_{name}_optical_frame
+odometry: /odom
 encoding: bgr8
 lidar:
   topic: /qb2_{n}/point_cloud

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from mufora.batch.own_detector import OwnDetector
 from mufora.batch.runner import run_benchmark
-from mufora.batch.scoring import OwnDetector
-from mufora.settings import Settings
+from mufora.options import Options
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Result:
     """The run folder, with `report.html`."""
     summary: pd.DataFrame
     envelope: pd.DataFrame
-    """The reach per model, class and condition; empty if no distance is known."""
+    """The reach per model, sensor, class and condition; empty without labelled distances."""
     paired: pd.DataFrame
 
 
@@ -36,6 +36,6 @@ def benchmark(
     if callable(model):
         model = {getattr(model, "__name__", type(model).__name__).strip("<>"): model}
     own, named = (model, "none") if isinstance(model, Mapping) else ({}, model)
-    analysis = run_benchmark(Settings.load(source=source, model=named, **options), own)
+    analysis = run_benchmark(Options.load(source=source, model=named, **options), own)
     reach = analysis.envelope.reach if analysis.envelope else pd.DataFrame()
     return Result(analysis.run.folder, analysis.summary, reach, analysis.paired)

@@ -5,7 +5,12 @@ import errno
 import os
 import sys
 import traceback
+from contextlib import ExitStack
 from typing import NoReturn
+
+at_exit = ExitStack()
+"""What must be cleaned up however the process ends, also through `exit_now`."""
+atexit.register(at_exit.close)
 
 
 class InputError(Exception):
@@ -49,5 +54,5 @@ def explain(error: Exception) -> int:
 def exit_now(code: int) -> NoReturn:
     """Clean up and end, without waiting for a thread that is in a long inference."""
     sys.stdout.flush()
-    atexit._run_exitfuncs()
+    at_exit.close()
     os._exit(code)

@@ -5,14 +5,14 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from mufora.errors import InputError
+from mufora.errors import InputError, at_exit
 
 MAX_YAML_BYTES = 2**20
 MAX_TEXT_BYTES = 2**28
@@ -96,7 +96,25 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def new_run_folder(wanted: str) -> Path:
-    """Return the folder that was asked for, or an unused one in runs/. It is not created."""
+    """Return the folder that was asked for, or a new one in runs/.
+
+    A new one is created at once, so that no other run takes it, and removed if it stays empty.
+    """
+    if wanted:
+        return Path(wanted)
     start = Path("runs") / time.strftime("%Y-%m-%d_%H-%M-%S")
-    names = (Path(f"{start}_{number}" if number > 1 else start) for number in count(1))
-    return Path(wanted) if wanted else next(name for name in names if not name.exists())
+    folder = start
+    for number in count(2):
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            folder = Path(f"{start}_{number}")
+    at_exit.callback(_remove_if_empty, folder.absolute())
+    return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+        folder.parent.rmdir()

@@ -25,6 +25,21 @@ def flag(value: Any) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
+def yes_or_no(value: Any) -> str:
+    return "yes" if flag(value) else "no"
+
+
+def share(value: Any) -> float:
+    written = text(value).strip()
+    try:
+        parsed = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+    except ValueError:
+        parsed = math.nan
+    if not 0 <= parsed <= 1:
+        raise ValueError("give a share such as 0.95 or 95%")
+    return parsed
+
+
 def number(low: float = 0, high: float = math.inf, kind: type = float) -> Parse:
     def parse(value: Any) -> Any:
         try:
@@ -61,6 +76,21 @@ def several(parse_one: Parse) -> Parse:
         entries = [text(entry) for entry in (value if isinstance(value, list | tuple) else [value])]
         parts = (p for e in entries for p in ([e] if os.path.exists(e) else e.split(",")))
         return tuple(dict.fromkeys(parse_one(part.strip()) for part in parts if part.strip()))
+
+    return parse
+
+
+def exactly(count: int, parse_one: Parse) -> Parse:
+    """So many values between commas, or none."""
+
+    def parse(value: Any) -> tuple[Any, ...]:
+        entries = value if isinstance(value, list | tuple) else text(value).split(",")
+        parts = [text(entry).strip() for entry in entries]
+        if not any(parts):
+            return ()
+        if len(parts) != count:
+            raise ValueError(f"give {count} values, separated by commas")
+        return tuple(map(parse_one, parts))
 
     return parse
 

@@ -2,50 +2,49 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from typing import Any
 
-from mufora.batch.runner import chosen_frames
-from mufora.batch.scoring import Item, OwnDetector, Scorer
+from mufora.batch.own_detector import OwnDetector
+from mufora.batch.plan import Item, chosen_frames
+from mufora.batch.scoring import Scorer
 from mufora.detect.detector import GPU_BATCH
 from mufora.errors import InputError, RunError
 from mufora.evaluate.rows import Rows
-from mufora.settings import Settings
+from mufora.options import Options
 
 RESTARTS = 3
 
 
 class Worker:
-    def __init__(self, settings: Settings, own: Mapping[str, OwnDetector], folder: str) -> None:
+    def __init__(self, options: Options, own: Mapping[str, OwnDetector], folder: str) -> None:
         if os.path.isdir(folder):
             os.chdir(folder)  # For relative paths.
-        self._arguments = settings, own
+        self._arguments = options, own
         self._scorer: Scorer | None = None
 
     def _ready(self) -> Scorer:
-        settings, own = self._arguments
-        self._scorer = self._scorer or Scorer(chosen_frames(settings)[0], settings, own)
+        options, own = self._arguments
+        self._scorer = self._scorer or Scorer(chosen_frames(options)[0], options, own)
         return self._scorer
 
     def describe(self) -> dict[str, Any]:
         return self._ready().describe()
 
     def rows(self, items: list[Item]) -> list[Rows]:
-        return [scored.rows for scored in self._ready().score(items)]
+        return [rows for scored in self._ready().score(items) for rows in scored.rows]
 
 
 class Cluster:
-    def __init__(self, settings: Settings, own: Mapping[str, OwnDetector]) -> None:
-        if settings.video:
+    def __init__(self, options: Options, own: Mapping[str, OwnDetector]) -> None:
+        if options.output.video:
             raise InputError(
                 "--video: needs the frames in one process; drop --workers and --ray-address"
             )
-        local = settings.ray_address in ("", "local")
+        local = options.cluster.ray_address in ("", "local")
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         if local:
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
-                "0"  # Keeps it on loopback, on Linux too.
-            )
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Loopback only, on Linux too.
         try:
             import ray
         except ModuleNotFoundError as error:
@@ -56,22 +55,21 @@ class Cluster:
         alone: dict[str, Any] = {
             "include_dashboard": False,
             "object_store_memory": 2**28,
-            "_node_ip_address": "127.0.0.1",
         }
         try:
             ray.init(
-                settings.ray_address or "local",
+                options.cluster.ray_address or "local",
                 logging_level="error",
                 log_to_driver=False,
                 **(alone if local else {}),
             )
         except (ConnectionError, ValueError) as error:
             raise InputError(
-                f"--ray-address {settings.ray_address}: no cluster there; check it"
+                f"--ray-address {options.cluster.ray_address}: no cluster there; check it"
             ) from error
         resources = self._ray.cluster_resources()
-        gpus = 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
-        count = settings.workers or gpus or sum(node["Alive"] for node in self._ray.nodes())
+        gpus = 0 if options.detector.device == "cpu" else int(resources.get("GPU", 0))
+        count = options.cluster.workers or gpus or sum(node["Alive"] for node in self._ray.nodes())
         self._shard = 8 * GPU_BATCH if gpus else 4
         share = 1 / -(-count // gpus) if gpus else 0
         actor = self._ray.remote(
@@ -81,7 +79,7 @@ class Cluster:
             max_task_retries=RESTARTS,
             scheduling_strategy="SPREAD",
         )(Worker)
-        self._workers = [actor.remote(settings, own, os.getcwd()) for _ in range(count)]
+        self._workers = [actor.remote(options, own, os.getcwd()) for _ in range(count)]
 
     def _result(self, pending: Any) -> Any:
         try:
@@ -94,7 +92,7 @@ class Cluster:
     def describe(self) -> dict[str, Any]:
         return dict(self._result(self._workers[0].describe.remote()))
 
-    def rows(self, items: list[Item]) -> Iterator[Rows]:
+    def rows(self, items: list[Item]) -> Generator[Rows, None, None]:
         waiting: deque[Any] = deque()
         for number, start in enumerate(range(0, len(items), self._shard)):
             worker = self._workers[number % len(self._workers)]

@@ -1,71 +1,85 @@
 """A whole run without ROS: score every frame, resuming where an earlier attempt ended."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from mufora.batch.scoring import Item, OwnDetector, Scorer, keys, model_names
-from mufora.errors import InputError
-from mufora.evaluate import paper
+from mufora.batch import resuming
+from mufora.batch.own_detector import OwnDetector
+from mufora.batch.plan import Item, chosen_frames, model_names, planned_rows
+from mufora.batch.scoring import Scorer
 from mufora.evaluate.rows import Rows
-from mufora.evaluate.run_writer import RunWriter
-from mufora.files import new_run_folder, read_json, require_new
+from mufora.evaluate.run_writer import RunWriter, earlier_attempt
+from mufora.files import new_run_folder
+from mufora.options import Options
+from mufora.pipeline.fingerprint import inputs_hash
 from mufora.progress import Progress, say, warn
-from mufora.settings import Settings
-from mufora.sources.opening import open_source
+from mufora.sources.ball_labels import BallLabels
+from mufora.sources.cameras import unscored_cameras
+from mufora.sources.paper import paper_options
 from mufora.sources.sequence import Source
 
 if TYPE_CHECKING:
     from mufora.report.analysis import Analysis
 
 
-def chosen_frames(settings: Settings) -> tuple[Source, dict[str, Any]]:
-    """Return what to score, and what run.json should say of that choice."""
-    source = open_source(settings)
-    if settings.protocol != "paper":
-        return source, {}
-    source, facts = paper.sample(source)
-    return source, {"paper": facts}
+class Workers(Protocol):
+    def describe(self) -> dict[str, Any]: ...
+
+    def rows(self, items: list[Item]) -> Generator[Rows, None, None]: ...
 
 
-def run_benchmark(settings: Settings, own: Mapping[str, OwnDetector] | None = None) -> "Analysis":
-    folder, source = score_into_folder(settings, own or {})
+def run_benchmark(options: Options, own: Mapping[str, OwnDetector] | None = None) -> "Analysis":
+    options = paper_options(options) if options.paper.protocol else options
+    folder, source = score_into_folder(options, own or {})
+    # Only now, since they are slow to import.
+    from mufora.batch.pictures import save_worst
     from mufora.evaluate.run import read_run
+    from mufora.report.analysis import Analysis
     from mufora.report.build import write_report
 
-    return write_report(read_run(folder), source)
+    analysis = Analysis(read_run(folder))
+    save_worst(analysis.trials, source, options)
+    write_report(analysis)
+    return analysis
 
 
-def score_into_folder(settings: Settings, own: Mapping[str, OwnDetector]) -> tuple[Path, Source]:
-    settings = paper.paper_settings(settings) if settings.protocol else settings
-    folder = new_run_folder(settings.out)
-    if (
-        not (folder / "run.json").exists()
-        or read_json(folder / "run.json").get("state") == "complete"
-    ):
-        require_new(folder)
-    source, facts = chosen_frames(settings)
+def score_into_folder(options: Options, own: Mapping[str, OwnDetector]) -> tuple[Path, Source]:
+    folder = new_run_folder(options.output.out)
+    earlier = earlier_attempt(folder, options, "benchmark")
+    source, facts = chosen_frames(options)
     warn(source.problems)
-    planned = list(keys(source, settings, model_names(settings, own)))
+    planned = dict(planned_rows(source, options, model_names(options.detector.models, own)))
+    inputs = inputs_hash(source, options, BallLabels(source, options.paper.ball_labels).files)
+    total = sum(map(len, planned.values()))
     with ExitStack() as stack:
-        scorer = _scorer(source, settings, own, stack)
-        writer = RunWriter(folder, settings, "benchmark", resume=True)
-        total, state = sum(len(row_keys) for _, row_keys in planned), "interrupted"
+        workers = _workers(source, options, own, stack)
+        if earlier:
+            resuming.require_same_inputs(folder, earlier, inputs, workers.describe())
+        writer, state = (
+            RunWriter(folder, options.as_parameters(), "benchmark", earlier),
+            "interrupted",
+        )
         try:
-            _require_same_models(writer, scorer.describe())
+            finished = {item for item, keys in planned.items() if writer.done.issuperset(keys)}
+            if own and writer.done:
+                resuming.require_same_results(folder, sorted(finished), workers.rows)
             writer.note(*source.problems)
-            writer.save(models=scorer.describe(), planned_frames=total, **facts)
+            facts |= {
+                "planned_frames": total,
+                "inputs_hash": inputs,
+                "notes": unscored_cameras(source),
+            }
+            writer.save(models=workers.describe(), **facts)
             if writer.done:
                 say(f"resuming {folder} after {len(writer.done)} of {total} frames")
             progress = stack.enter_context(Progress(total, len(writer.done)))
-            rows_of = scorer.rows(
-                [item for item, row_keys in planned if not writer.done.issuperset(row_keys)]
-            )
-            for rows in stack.enter_context(closing(rows_of)):
+            left = [item for item in planned if item not in finished]
+            for rows in stack.enter_context(closing(workers.rows(left))):
                 writer.add(rows)
                 progress.step(rows.key not in writer.done)
-            writer.info["models"], state = scorer.describe(), "complete"
+            writer.info["models"], state = workers.describe(), "complete"
         except Exception:
             state = "failed"
             raise
@@ -77,37 +91,29 @@ def score_into_folder(settings: Settings, own: Mapping[str, OwnDetector]) -> tup
     return folder, source
 
 
-def _require_same_models(writer: RunWriter, models: dict[str, Any]) -> None:
-    for name, before in writer.info["models"].items():
-        now = models.get(name, {})
-        if any(before[key] != now.get(key) for key in ("sha256", "precision")):
-            raise InputError(
-                f"{writer.folder}: was begun with other weights or precision for {name}; "
-                "choose another --out"
-            )
-
-
-class _Local:
-    def __init__(self, scorer: Scorer, settings: Settings, stack: ExitStack) -> None:
-        self._scorer, self.describe = scorer, scorer.describe
-        self._show = None
-        if settings.video:
+class _ThisProcess:
+    def __init__(self, scorer: Scorer, video: str, stack: ExitStack) -> None:
+        self._scorer, self._show = scorer, None
+        if video:
             from mufora.view.video import write_video
 
-            self._show = stack.enter_context(write_video(Path(settings.video), settings.threshold))
+            self._show = stack.enter_context(write_video(Path(video)))
 
-    def rows(self, items: list[Item]) -> Iterator[Rows]:
+    def describe(self) -> dict[str, Any]:
+        return self._scorer.describe()
+
+    def rows(self, items: list[Item]) -> Generator[Rows, None, None]:
         for scored in self._scorer.score(items):
             if self._show:
-                self._show(scored.frame, scored.fused)
-            yield scored.rows
+                self._show(scored.scene)
+            yield from scored.rows
 
 
-def _scorer(
-    source: Source, settings: Settings, own: Mapping[str, OwnDetector], stack: ExitStack
-) -> Any:
-    if settings.workers or settings.ray_address:
+def _workers(
+    source: Source, options: Options, own: Mapping[str, OwnDetector], stack: ExitStack
+) -> Workers:
+    if options.cluster.workers or options.cluster.ray_address:
         from mufora.batch.cluster import Cluster
 
-        return stack.enter_context(closing(Cluster(settings, own)))
-    return _Local(Scorer(source, settings, own), settings, stack)
+        return stack.enter_context(closing(Cluster(options, own)))
+    return _ThisProcess(Scorer(source, options, own), options.output.video, stack)

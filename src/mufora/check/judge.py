@@ -8,12 +8,16 @@ import pandas as pd
 
 from mufora.check.scenario import Requirement, Scenario
 from mufora.errors import InputError
-from mufora.evaluate.matching import Matches
-from mufora.frames.frame import LABELS
-from mufora.sources.sequence import UNSTAMPED_PERIOD_NS, Source
-from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY, Medium
+from mufora.evaluate.metrics import Rate
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.report.analysis import Analysis
+from mufora.report.sentences import counted, left_out
+from mufora.sources.sequence import Source
+from mufora.sources.stream import UNSTAMPED_PERIOD_NS
+from mufora.weather.medium import Medium
 
-_CELL = ["severity", "condition", "remedy", "at_m"]
+_CELL = ["sensor", "condition", "remedy", "at_m"]
+_STREAM = ["sequence", "variant", "sensor"]
 
 
 @dataclass(frozen=True)
@@ -27,58 +31,60 @@ class Verdict:
 def require_judgeable(scenario: Scenario, source: Source) -> None:
     """Refuse, before anything runs, what could only pass by accident."""
     for sequence in source.sequences:
-        if LABELS not in sequence.streams:
+        if sequence.labels is None:
             raise InputError(
-                f"{sequence.name}: has no labels, so any box would count; give `targets`, "
-                "or leave it out with `sequence`"
+                f"{sequence.name}: has no labels, so any box would count; give `labels` or "
+                "`targets`, or leave it out with `sequence`"
             )
         if (
             any(r.within_m is not None for r in scenario.requirements)
             and not sequence.conditions_at(0).distance_m
         ):
-            labels = (sequence.frame(index, [LABELS]).labels for index in sequence.indices)
-            if not any(own is not None and np.isfinite(own.range_m).any() for own in labels):
+            labels = (own for i in sequence.indices for own in sequence.labels_at(i)[0].values())
+            if not any(np.isfinite(own.range_m).any() for own in labels):
                 raise InputError(
                     f"{sequence.name}: has no true distance for `within_m`; "
                     "give distance_m in `targets`"
                 )
 
 
-def judge(scenario: Scenario, matches: Matches) -> tuple[list[Verdict], list[str]]:
-    """Return the verdicts, and notes on the frames that were left out."""
-    frames = _timed(matches.frames)
+def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[str]]:
+    """Return the verdicts, and notes on what was left out."""
+    trials = analysis.trials
+    frames = _timed(trials.frames)
     warm = frames.elapsed_s >= scenario.warm_up_s
     notes = [f"{(~warm).sum()} frames left out as warm-up ({scenario.warm_up_s:g} s per sequence)."]
-    if unreadable := int((matches.run.frames.status == "unreadable").sum()):
-        notes.append(f"{unreadable} frames left out as unreadable.")
+    notes += left_out(analysis.run)
     verdicts = []
-    for number, requirement in enumerate(scenario.requirements, 1):
+    for number, (requirement, label) in enumerate(scenario.by_class(), 1):
         name = requirement.name or f"requirement {number}"
         applies, unknown = _in_scope(frames[warm], requirement)
         if unknown:
             notes.append(f"{name}: {unknown} frames left out, as their weather is unknown.")
-        trials = matches.trials
-        trials = trials[
-            trials.row.isin(applies.index) & (trials.label == requirement.label) & trials.verified
+        targets = trials.targets[
+            trials.targets.row.isin(applies.index) & (trials.targets.label == label)
         ]
         if requirement.within_m is not None:
-            if unplaced := int(trials.true_distance_m.isna().sum()):
+            if unplaced := int(targets.true_distance_m.isna().sum()):
                 notes.append(f"{name}: {unplaced} targets left out, as their distance is unknown.")
-            trials = trials[trials.true_distance_m <= requirement.within_m]
-        own = list(_cells(requirement, trials, applies, matches.alarms))
-        verdicts += [
-            replace(v, requirement=name)
-            for v in own or [Verdict("", "anywhere", False, "matched no frame")]
-        ]
+            targets = targets[targets.true_distance_m <= requirement.within_m]
+        false = trials.alarms[trials.alarms.false & (trials.alarms.label == label)]
+        own = list(_cells(requirement, targets, applies, false, analysis))
+        if targets.empty and (requirement.min_detection_rate or not own):
+            own.append(Verdict("", "anywhere", False, "matched no frame"))
+        verdicts += [replace(verdict, requirement=name) for verdict in own]
     return verdicts, notes
 
 
 def _timed(frames: pd.DataFrame) -> pd.DataFrame:
-    """Add how far into its sequence each frame is, and how long it stands."""
-    stamps = frames.groupby(["sequence", "variant"]).stamp_ns
+    """Add how far into its sequence each frame is, its place there, and how long it stands."""
+    stamps = frames.groupby(_STREAM).stamp_ns
     lasts_ns = (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS)
+    start_ns = frames.groupby(_STREAM[:-1]).stamp_ns.transform("min")
     return frames.assign(
-        elapsed_s=(frames.stamp_ns - stamps.transform("min")) / 1e9, lasts_s=lasts_ns / 1e9
+        elapsed_s=(frames.stamp_ns - start_ns) / 1e9,
+        place=stamps.cumcount(),
+        lasts_s=lasts_ns / 1e9,
     )
 
 
@@ -109,44 +115,50 @@ def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFr
 
 
 def _cells(
-    requirement: Requirement, trials: pd.DataFrame, frames: pd.DataFrame, alarms: pd.DataFrame
+    requirement: Requirement,
+    targets: pd.DataFrame,
+    frames: pd.DataFrame,
+    false: pd.DataFrame,
+    analysis: Analysis,
 ) -> Iterator[Verdict]:
-    false = alarms[alarms.false & (alarms.label == requirement.label)]
-    for (_, condition, remedy, at_m), own in trials.groupby(_CELL, dropna=False):
-        where = ", ".join(
-            filter(None, [str(condition), str(remedy), "" if pd.isna(at_m) else f"{at_m:g} m"])
+    def where(sensor: str, condition: int, *more: str) -> str:
+        several = analysis.trials.frames.sensor.nunique() > 1
+        return ", ".join(
+            filter(None, [sensor if several else "", analysis.condition_names[condition], *more])
         )
+
+    for (sensor, condition, remedy, at_m), own in targets.groupby(_CELL, dropna=False):
         checks = list(_measures(requirement, own, frames.loc[own.row.unique()], false))
         yield Verdict(
             "",
-            where,
+            where(sensor, condition, remedy, "" if pd.isna(at_m) else f"{at_m:g} m"),
             all(ok for ok, _ in checks),
             "; ".join(text if ok else f"{text} (!)" for ok, text in checks),
         )
     if (limit := requirement.max_false_positives_per_frame) is not None:
         # An empty road is where false alarms matter most.
-        empty = frames[(frames.truth == "labels") & ~frames.index.isin(trials.row)]
+        empty = frames[(frames.truth == "labels") & ~frames.index.isin(targets.row)]
         empty = empty[~(empty.distance_m > (requirement.within_m or np.inf))]
-        for condition, own in empty.groupby("condition"):
+        for (sensor, condition), own in empty.groupby(["sensor", "condition"]):
             rate = false.row.isin(own.index).sum() / len(own)
             yield Verdict(
                 "",
-                f"{condition}, no target",
+                where(sensor, condition, "no target"),
                 bool(rate <= limit and (own.status == "ok").any()),
                 f"{rate:.2f} false per frame in {len(own)} frames",
             )
 
 
 def _measures(
-    requirement: Requirement, trials: pd.DataFrame, frames: pd.DataFrame, false: pd.DataFrame
+    requirement: Requirement, targets: pd.DataFrame, frames: pd.DataFrame, false: pd.DataFrame
 ) -> Iterator[tuple[bool, str]]:
     def at_most(value: float, limit: float | None) -> bool:
         return limit is None or bool(value <= limit + 1e-9)
 
-    rate = trials.hit.mean()
+    rate = Rate.of(targets)
     yield (
-        at_most(requirement.min_detection_rate or 0, rate),
-        f"found {trials.hit.sum()} of {len(trials)}",
+        at_most(requirement.min_detection_rate or 0, rate.detection_rate),
+        f"found {rate.found} of {rate.targets} ({counted(rate.objects, 'object')})",
     )
     if (frames.status != "ok").all():
         yield False, "no result at all"
@@ -157,8 +169,8 @@ def _measures(
     )
     results_hz = (frames.result_age_ms == 0).sum() / frames.lasts_s.sum()
     yield at_most(requirement.min_result_rate_hz or 0, results_hz), f"{results_hz:.3g} results/s"
-    blind = ~trials.groupby("row").hit.all().reindex(frames.index)
-    unbroken = (frames.index.to_series().diff() == 1) & (frames.sequence == frames.sequence.shift())
+    blind = ~targets.groupby("row").hit.all().reindex(frames.index)
+    unbroken = (frames.place.diff() == 1) & (frames.sequence == frames.sequence.shift())
     gap_s = (frames.lasts_s * blind).groupby((~blind | ~unbroken).cumsum()).sum().max()
     yield at_most(gap_s, requirement.max_blind_gap_s), f"blind for up to {gap_s:.3g} s"
     if (limit := requirement.max_latency_p99_ms) is not None:

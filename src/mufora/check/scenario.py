@@ -1,7 +1,7 @@
 """A scenario file: what to play, which stack to start, and what it must achieve."""
 
 import shlex
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,9 +10,9 @@ import pydantic
 from mufora import values
 from mufora.errors import InputError
 from mufora.files import read_yaml
-from mufora.frames.classes import common_name
+from mufora.frames.classes import ClassNames, common_name
+from mufora.options import Options
 from mufora.schema import Schema
-from mufora.settings import Settings
 
 _PATHS = (
     "source",
@@ -20,6 +20,7 @@ _PATHS = (
     "fog_logs",
     "weather_log",
     "targets",
+    "labels",
     "profile",
     "model",
     "fog",
@@ -35,13 +36,9 @@ _LIMITS = (
 )
 
 
-def _share(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except (ValueError, AttributeError):
-        share = -1
-    if not 0 < share <= 1:
-        raise ValueError("give a share such as 0.95 or 95%")
+def _share(text: Any) -> float:
+    if not (share := values.share(text)):
+        raise ValueError("give a share above 0, such as 0.95 or 95%")
     return share
 
 
@@ -89,9 +86,14 @@ class _Own(Schema):
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    settings: Settings
+    options: Options
     warm_up_s: float
     requirements: list[Requirement]
+
+    def by_class(self) -> list[tuple[Requirement, str]]:
+        """Return each requirement with its class as the run folder names it."""
+        names = ClassNames(self.options.source.truth.class_names)
+        return [(requirement, names.rename(requirement.label)) for requirement in self.requirements]
 
 
 def read_scenario(path: Path, **overrides: Any) -> Scenario:
@@ -99,7 +101,7 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
     content = {
         key.lower().replace("-", "_").replace(" ", "_"): v for key, v in read_yaml(path).items()
     }
-    names, here = {option.name for option in fields(Settings)}, path.absolute().parent
+    names, here = set(Options.names()), path.absolute().parent
     given = {key: content.pop(key) for key in names & content.keys()}
     own = _Own.read(content, path)
     for key in given.keys() & {*_PATHS, *_OUTPUTS}:
@@ -123,13 +125,15 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         given["stack"] = f"cd {shlex.quote(str(here))} || exit\n{given['stack']}"
     given["classes"] = [requirement.label for requirement in own.requirements]
     try:
-        settings = Settings.load(**given | overrides)
+        options = Options.load(**given | overrides)
     except InputError as error:
         raise InputError(f"{path}: {str(error).removeprefix('--')}") from error
-    if settings.loop or not (settings.models or settings.wait_for):
+    if options.player.loop or not (options.detector.models or options.stack.wait_for):
         raise InputError(
             f"{path}: has no end or nothing to judge; drop loop, and give results or a model"
         )
-    if not settings.realtime and any(r.max_latency_p99_ms is not None for r in own.requirements):
+    if not options.stack.realtime and any(
+        r.max_latency_p99_ms is not None for r in own.requirements
+    ):
         raise InputError(f"{path}: latency means nothing in lockstep; add `realtime: true`")
-    return Scenario(own.name or path.stem, settings, own.warm_up_s, own.requirements)
+    return Scenario(own.name or path.stem, options, own.warm_up_s, own.requirements)

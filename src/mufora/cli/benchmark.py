@@ -2,28 +2,32 @@
 
 import argparse
 
-from mufora import settings
-from mufora.cli.options import add_settings, settings_from
+from mufora import options
+from mufora.cli.options import add_options, options_from
 
 USAGE = "[SOURCE]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(
+    add_options(
         parser,
-        settings.SOURCE,
-        settings.WEATHER,
-        settings.DETECTOR,
-        settings.RESULTS,
-        settings.BENCHMARK,
+        options.SourceOptions,
+        options.WeatherOptions,
+        options.RemedyOptions,
+        options.DetectorOptions,
+        options.ScoringOptions,
+        "out",
+        "video",
+        options.PaperOptions,
+        options.ClusterOptions,
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from mufora.batch.runner import run_benchmark
 
-    analysis = run_benchmark(settings_from(arguments))
-    from mufora.report.words import closing_text
+    analysis = run_benchmark(options_from(arguments))
+    from mufora.report.sentences import closing_text
 
     print(closing_text(analysis))
     return 0

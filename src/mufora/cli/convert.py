@@ -3,19 +3,19 @@
 import argparse
 from pathlib import Path
 
-from mufora import settings
-from mufora.cli.options import add_settings, settings_from
+from mufora import options
+from mufora.cli.options import add_options, options_from
 
 USAGE = "SOURCE [OUT]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(
+    add_options(
         parser,
-        settings.SOURCE,
-        settings.WEATHER,
+        options.SourceOptions,
+        options.WeatherOptions,
+        options.RemedyOptions,
         "device",
-        "targets",
         "sync",
         "profile",
         "start_offset",
@@ -37,9 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
     from mufora.progress import warn
     from mufora.sources.opening import open_source
 
-    chosen = settings_from(arguments)
-    source = open_source(chosen)
-    target = arguments.target or Path("bags") / Path(chosen.source).absolute().stem
+    chosen = options_from(arguments)
+    source = open_source(chosen.source)
+    target = arguments.target or Path("bags") / Path(chosen.source.source).absolute().stem
     warn(source.problems)
     warn(
         to_coco(source, chosen, target)

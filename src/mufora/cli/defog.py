@@ -2,14 +2,14 @@
 
 import argparse
 
-from mufora import settings, values
-from mufora.cli.options import add_settings, checked, settings_from
+from mufora import options, values
+from mufora.cli.options import add_options, checked, options_from
 
 USAGE = "[SOURCE]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, settings.SOURCE, "fog", "seed", "device", "out")
+    add_options(parser, options.SourceOptions, "fog", "seed", "device", "out")
     own = parser.add_argument_group("fitting")
     own.add_argument(
         "--steps", type=checked(values.number(1, kind=int)), default=2000, help="(default: 2000)"
@@ -30,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mufora.learn.defog import Options, defog
+    from mufora.learn.defog import Fitting, defog
 
     folder, info = defog(
-        settings_from(arguments),
-        Options(arguments.steps, arguments.start_visibility, arguments.clear),
+        options_from(arguments),
+        Fitting(arguments.steps, arguments.start_visibility, arguments.clear),
     )
     if info["beta_per_m"]:
         print(

@@ -2,21 +2,20 @@
 
 import argparse
 
-from mufora import settings, values
-from mufora.cli.options import add_settings, checked, settings_from
+from mufora import options, values
+from mufora.cli.options import add_options, checked, options_from
 
 USAGE = "SOURCE"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(
+    add_options(
         parser,
-        settings.SOURCE,
-        settings.WEATHER,
+        options.SourceOptions,
+        options.WeatherOptions,
         "model",
         "device",
         "out",
-        without=("dehaze", "lidar_filter"),
     )
     own, share, count = (
         parser.add_argument_group("training"),
@@ -54,12 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mufora.learn.finetune import Schedule, finetune
+    from mufora.learn.finetune import finetune
+    from mufora.learn.job import Schedule
     from mufora.learn.training_set import Mix
 
     replacing = arguments.mix == "replace"
     share = (0.5 if replacing else 1.0) if arguments.share is None else arguments.share
     schedule = Schedule(arguments.epochs, arguments.batch, arguments.size, arguments.learning_rate)
-    folder = finetune(settings_from(arguments), Mix(arguments.holdout, share, replacing), schedule)
+    folder = finetune(options_from(arguments), Mix(arguments.holdout, share, replacing), schedule)
     print(f"Use it with --model {folder}")
     return 0

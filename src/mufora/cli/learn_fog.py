@@ -3,7 +3,7 @@
 import argparse
 
 from mufora import values
-from mufora.cli.options import add_settings, checked, settings_from
+from mufora.cli.options import add_options, checked, options_from
 
 USAGE = "CLEAR FOGGY"
 
@@ -26,13 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PIXELS",
         help="the working width, a multiple of 128 (default: 512, or 128 from scratch)",
     )
-    add_settings(parser, "sequence", "frames", "seed", "device", "out")
+    add_options(parser, "sequence", "frames", "seed", "device", "out")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mufora.learn.fog_gan import Options, learn_fog
+    from mufora.learn.fog_gan import Training, learn_fog
 
     size = arguments.size or (128 if arguments.base == "scratch" else 512)
-    options = Options(arguments.foggy, arguments.base, arguments.steps, size, arguments.batch)
-    print(f"Use it with --fog {learn_fog(settings_from(arguments), options)[0]}")
+    training = Training(arguments.foggy, arguments.base, arguments.steps, size, arguments.batch)
+    print(f"Use it with --fog {learn_fog(options_from(arguments), training)[0]}")
     return 0

@@ -1,46 +1,38 @@
-"""Command-line options from the fields of `Settings`."""
+"""Command-line options from the groups in `mufora.options`."""
 
 import argparse
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
-from mufora.settings import Settings, defaults
+from mufora.options import Group, Options, as_text
+
+_SEVERAL_WORDS = ("topics", "remap", "cameras")
+"""They take values between spaces too, as `ros2 bag play` does."""
 
 
-def add_settings(
-    parser: argparse.ArgumentParser, *wanted: str, without: tuple[str, ...] = ()
-) -> None:
-    """`wanted` are groups or single options."""
-    groups: dict[str, Any] = {}
-    for option in fields(Settings):
-        name, group, shape = option.name, option.metadata["group"], option.metadata["shape"]
-        if not {name, group} & set(wanted) or name in without:
+def add_options(parser: argparse.ArgumentParser, *wanted: type[Group] | str) -> None:
+    """`wanted` are groups or the names of single options."""
+    names = {n for entry in wanted for n in ([entry] if isinstance(entry, str) else entry.names())}
+    sections: dict[type[Group], Any] = {}
+    for group, option in Options.options():
+        name, shape, meaning = option.name, option.metadata["shape"], option.metadata["help"]
+        if name not in names:
             continue
-        default = defaults()[name]
-        meaning = option.metadata["help"] + (
-            "" if default in ("", "0", "0.0", "false") else f" (default: {default})"
-        )
-        place = groups[group] = groups.get(group) or parser.add_argument_group(group)
-        common = {"default": argparse.SUPPRESS, "help": meaning}
-        flag = f"--{name.replace('_', '-')}"
+        if option.default and shape:
+            meaning += f" (default: {as_text(option.default)})"
+        if group not in sections:
+            sections[group] = parser.add_argument_group(group.TITLE)
+        flag, style = f"--{name.replace('_', '-')}", dict[str, Any]()
         if name == "source":
-            place.add_argument(name, nargs="?", metavar=shape, **common)
+            flag, style = name, {"nargs": "?", "metavar": shape}
         elif not shape:
-            place.add_argument(
-                flag,
-                action=argparse.BooleanOptionalAction if default == "true" else "store_true",
-                **common,
-            )
-        elif name in ("topics", "remap"):  # As `ros2 bag play` takes them.
-            place.add_argument(flag, action="extend", nargs="+", metavar=shape[:-1], **common)
+            style = {"action": argparse.BooleanOptionalAction if option.default else "store_true"}
+        elif name in _SEVERAL_WORDS:
+            style = {"action": "extend", "nargs": "+", "metavar": shape[:-1]}
         else:
-            place.add_argument(
-                flag,
-                action="append" if shape.endswith("…") else "store",
-                metavar=shape.replace("…", ",..."),
-                **common,
-            )
+            action = "append" if shape.endswith("…") else "store"
+            style = {"action": action, "metavar": shape.replace("…", ",...")}
+        sections[group].add_argument(flag, default=argparse.SUPPRESS, help=meaning, **style)
     parser.add_argument(
         "--config",
         default="",
@@ -50,11 +42,12 @@ def add_settings(
 
 
 def given(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(arguments).items() if name in defaults()}
+    names = Options.names()
+    return {name: value for name, value in vars(arguments).items() if name in names}
 
 
-def settings_from(arguments: argparse.Namespace) -> Settings:
-    return Settings.load(arguments.config, **given(arguments))
+def options_from(arguments: argparse.Namespace) -> Options:
+    return Options.load(arguments.config, **given(arguments))
 
 
 def checked(parse: Callable[[Any], Any]) -> Callable[[str], Any]:

@@ -3,21 +3,23 @@
 import argparse
 from contextlib import closing
 
-from mufora import settings
-from mufora.cli.options import add_settings, settings_from
+from mufora import options
+from mufora.cli.options import add_options, options_from
 
 USAGE = "[SOURCE]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(
+    add_options(
         parser,
-        settings.SOURCE,
-        settings.WEATHER,
-        settings.DETECTOR,
-        settings.RESULTS,
-        settings.PLAYER,
-        settings.STACK,
+        options.SourceOptions,
+        options.WeatherOptions,
+        options.RemedyOptions,
+        options.DetectorOptions,
+        options.ScoringOptions,
+        options.OutputOptions,
+        options.PlayerOptions,
+        options.StackOptions,
     )
 
 
@@ -25,5 +27,5 @@ def run(arguments: argparse.Namespace) -> int:
     from mufora.ros.graph import Graph
     from mufora.ros.supervisor import run_graph
 
-    with closing(Graph(settings_from(arguments))) as graph:
+    with closing(Graph(options_from(arguments))) as graph:
         return run_graph(graph)

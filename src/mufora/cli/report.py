@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mufora.cli.options import add_settings, given, settings_from
-from mufora.errors import InputError
+from mufora.cli.options import add_options, given, options_from
 from mufora.files import new_run_folder
 
 USAGE = "RUN [RUN ...]"
@@ -14,29 +13,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN", help="run folders; the first is the reference"
     )
-    add_settings(parser, "threshold", "classes", "out")
+    add_options(parser, "threshold", "classes", "braking", "reaction", "out")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from mufora.evaluate.run import read_run
-    from mufora.report.build import write_comparison, write_report
-    from mufora.report.words import closing_text
+    from mufora.report.analysis import Analysis
+    from mufora.report.build import comparison_verdict, write_comparison, write_report
+    from mufora.report.sentences import closing_text
 
-    chosen = settings_from(arguments).as_parameters()
+    chosen = options_from(arguments).as_parameters()
     changed = {name: chosen[name] for name in given(arguments) if name != "out"}
     runs = [read_run(folder).judged_with(**changed) for folder in arguments.runs]
     if len(runs) == 1:
-        if chosen["out"]:
-            raise InputError(
-                "--out: one run's report stays in its folder; give several runs to compare"
-            )
-        print(closing_text(write_report(runs[0])))
+        # Under other options it is another run folder, so that the first stays as it was.
+        run = (
+            runs[0].saved_as(new_run_folder(chosen["out"])) if changed or chosen["out"] else runs[0]
+        )
+        write_report(analysis := Analysis(run))
+        print(closing_text(analysis))
         return 0
     folder = new_run_folder(chosen["out"])
     changes = write_comparison(runs, folder)
+    print(changes.to_string(index=False, float_format="{:.3f}".format, na_rep=""), end="\n\n")
     print(
-        changes.to_string(index=False, float_format="{:.3f}".format),
-        f"\nReport: {folder / 'report.html'}",
-        sep="\n",
+        comparison_verdict(changes, runs[0].folder), f"Report: {folder / 'report.html'}", sep="\n"
     )
     return 0

@@ -5,7 +5,7 @@ import numpy as np
 
 from mufora.depth.guided import grey, guided_upsample
 from mufora.depth.stereo import stereo_inverse_depth
-from mufora.frames import Array, Camera, Image
+from mufora.frames import Array, Image, Lens
 
 SKY_M = 2000.0
 _WORKING_PIXELS = 60_000
@@ -16,18 +16,18 @@ _STEREO_BEYOND = 5
 
 
 def complete_depth(
-    image: Image, camera: Camera, xyz: Array, right: Image | None = None, baseline_m: float = 0.0
+    image: Image, lens: Lens, xyz: Array, right: Image | None = None, baseline_m: float = 0.0
 ) -> Array | None:
     """Return depth in metres for each pixel, or None if there are no samples at all."""
     height, width = image.shape[:2]
     step = max(1, round((height * width / _WORKING_PIXELS) ** 0.5))
     size = -(-width // step), -(-height // step)
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    seen, pixel = camera.pixels(xyz)
+    seen, pixel = lens.pixels(xyz)
     sparse = np.zeros(size[::-1], np.float32)
-    cell = pixel // camera.width * size[1] // camera.height * size[0]
-    cell += pixel % camera.width * size[0] // camera.width
-    np.maximum.at(sparse.ravel(), cell, 1 / xyz[2][seen])
+    cell = pixel // lens.width * size[1] // lens.height * size[0]
+    cell += pixel % lens.width * size[0] // lens.width
+    np.maximum.at(sparse.ravel(), cell, 1 / lens.depth(xyz)[seen])
     # The LiDAR sees past edges that hide the background from the camera.
     closed = cv2.morphologyEx(sparse, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     sparse[closed > 1.3 * sparse] = 0
@@ -35,7 +35,7 @@ def complete_depth(
     gap = cv2.distanceTransform((sparse == 0).astype(np.uint8), cv2.DIST_L1, 3) > _STEREO_BEYOND
     if right is not None and baseline_m and (gap & ~sky).mean() > 0.02:
         pair = cv2.resize(right, size, interpolation=cv2.INTER_AREA)
-        stereo = stereo_inverse_depth(small, pair, camera.fx * baseline_m * size[0] / camera.width)
+        stereo = stereo_inverse_depth(small, pair, lens.fx * baseline_m * size[0] / lens.width)
         sparse = np.where(gap & ~sky, stereo, sparse)
     if not sparse.any():
         return None

@@ -1,11 +1,13 @@
 """Takes the best depth that a frame allows."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 
 from mufora.depth.completion import SKY_M, complete_depth
 from mufora.depth.monocular import Monocular
+from mufora.depth.stereo import right_depth
 from mufora.frames import Array, Frame
 
 MIN_LIDAR_POINTS = 300
@@ -18,27 +20,48 @@ class DepthEstimator:
         self._monocular: Monocular | None = None
         self._lock = threading.Lock()
 
-    def __call__(self, frame: Frame) -> Array:
-        assert frame.left is not None
-        if frame.depth_m is not None and frame.depth_m.shape == frame.left.shape[:2]:
-            if np.isfinite(frame.depth_m.max()) and frame.depth_m.min() > 0:
-                return frame.depth_m
-            return np.where(frame.depth_m > 0, frame.depth_m, SKY_M).clip(0, SKY_M).astype("f4")
-        calibration = frame.calibration
-        pixels, known_m = np.empty(0, int), np.empty(0)
-        if calibration and frame.size == (calibration.camera.width, calibration.camera.height):
-            xyz, baseline_m = calibration.merge(frame.clouds), calibration.baseline_m or 0.0
-            seen, pixels = calibration.camera.pixels(xyz)
-            known_m = xyz[2][seen]
-            right = (
-                frame.right
-                if baseline_m and frame.right is not None and frame.right.shape == frame.left.shape
-                else None
-            )
-            if not self._model and (len(seen) >= MIN_LIDAR_POINTS or right is not None):
-                depth_m = complete_depth(frame.left, calibration.camera, xyz, right, baseline_m)
+    def __call__(self, frame: Frame) -> Frame:
+        """Return the frame with a `depth_m` for every view."""
+        depths: dict[str, Array] = {}
+        views = {
+            name: replace(view, depth_m=self._depth(frame, name, depths))
+            for name, view in frame.views.items()
+        }
+        return replace(frame, views=views)
+
+    def _depth(self, frame: Frame, name: str, depths: dict[str, Array]) -> Array:
+        if name not in depths:
+            borrowed = self._borrowed(frame, name, depths)
+            depths[name] = self._estimated(frame, name) if borrowed is None else borrowed
+        return depths[name]
+
+    def _borrowed(self, frame: Frame, name: str, depths: dict[str, Array]) -> Array | None:
+        """Return a view's recorded depth, or that of its original or of its left half."""
+        view = frame.views[name]
+        if view.depth_m is not None and view.depth_m.shape == view.image.shape[:2]:
+            if np.isfinite(view.depth_m.max()) and view.depth_m.min() > 0:
+                return view.depth_m
+            return np.where(view.depth_m > 0, view.depth_m, SKY_M).clip(0, SKY_M).astype("f4")
+        original = frame.views.get(view.copy_of or "")
+        if view.copy_of and original and (original.lens, original.size) == (view.lens, view.size):
+            return self._depth(frame, view.copy_of, depths)
+        for left, pair in frame.stereo.items():
+            if pair.right == name and view.lens and frame.partner(left):
+                return right_depth(self._depth(frame, left, depths), view.lens.fx * pair.baseline_m)
+        return None
+
+    def _estimated(self, frame: Frame, name: str) -> Array:
+        view, pixels, known_m = frame.views[name], np.empty(0, int), np.empty(0)
+        if view.lens:
+            xyz, partner = frame.points(name), frame.partner(name)
+            seen, pixels = view.lens.pixels(xyz)
+            xyz = xyz[:, seen]
+            known_m = view.lens.depth(xyz)
+            if not self._model and (len(seen) >= MIN_LIDAR_POINTS or partner):
+                right, baseline_m = (partner[0].image, partner[1]) if partner else (None, 0.0)
+                depth_m = complete_depth(view.image, view.lens, xyz, right, baseline_m)
                 # Stereo finds nothing in a featureless image, which is then as good as sky.
-                return np.full(frame.left.shape[:2], SKY_M, "f4") if depth_m is None else depth_m
+                return np.full(view.image.shape[:2], SKY_M, "f4") if depth_m is None else depth_m
         with self._lock:
             self._monocular = self._monocular or Monocular(self._model, self._device)
-            return self._monocular.depth_m(frame.left, pixels, known_m)
+            return self._monocular.depth_m(view.image, pixels, known_m)

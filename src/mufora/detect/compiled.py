@@ -1,6 +1,5 @@
 """Ahead-of-time compilation for one GPU and input shape. It takes minutes, so it is cached."""
 
-import atexit
 import json
 import os
 import signal
@@ -16,6 +15,7 @@ import torch
 from mufora.detect.cuda_network import FromPixels, load_on_gpu
 from mufora.detect.spec import Spec
 from mufora.detect.weights import Weights
+from mufora.errors import at_exit
 from mufora.files import atomic, read_json
 
 Shape = tuple[int, int, int]
@@ -69,7 +69,7 @@ class Compiled:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        atexit.register(child.communicate)  # Also keeps the pipe open until then.
+        at_exit.callback(child.communicate)  # Also keeps the pipe open until then.
 
 
 if __name__ == "__main__":

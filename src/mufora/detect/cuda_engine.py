@@ -9,7 +9,7 @@ import torch
 from mufora.detect.compiled import Compiled, Forward, Shape
 from mufora.detect.cuda_network import FromPixels, load_on_gpu
 from mufora.detect.spec import Spec
-from mufora.detect.weights import Weights
+from mufora.detect.weights import FAMILIES, Weights
 from mufora.frames import Array, Image
 
 MAX_GRAPHS = 12
@@ -45,8 +45,8 @@ class Graph:
 
 class CudaEngine:
     def __init__(self, weights: Weights, device: str, half: bool) -> None:
-        self._static = weights.family != "rcnn"  # Its shapes depend on what it finds.
-        half = half and self._static  # Nor has its drift in float16 been measured.
+        self._static = FAMILIES[weights.family].fixed_shapes
+        half = half and self._static  # The others' drift in float16 has not been measured.
         self.device = f"{device} ({torch.cuda.get_device_name(device)})"
         self.precision, self._compiled_shapes = "float16" if half else "float32", set[Shape]()
         self._weights, self._device, self._half = weights, device, half

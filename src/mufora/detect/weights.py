@@ -13,17 +13,43 @@ from mufora.detect import offline  # noqa: F401
 from mufora.errors import InputError
 from mufora.files import atomic, cache_folder, read_json
 
-DETR = "facebook/detr-resnet-50"
-_YOLO_NAME = re.compile(r"yolo(v[589]|v10|11|12|26)[a-z]u?|rtdetr-[lx]")
-_YOLO_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0/{}.pt"
-_RCNN_URL = "https://download.pytorch.org/models/fasterrcnn_resnet50_fpn_coco-258fb6c6.pth"
 _CHOICES = "use detr, fasterrcnn, a YOLO name such as yolo11x, or the path of weights"
+
+
+@dataclass(frozen=True)
+class Family:
+    """How to find a family's weights. `networks/` has a module of its name that loads them."""
+
+    names: str
+    """A pattern for the names that `--model` takes."""
+    origin: str
+    """A URL, or a repository on the Hugging Face hub. `{}` stands for the name."""
+    suffix: str = ""
+    """Of its files. Without one, its weights are a transformers folder."""
+    fixed_shapes: bool = True
+    """Whether its tensors have the same shapes whatever it finds, as CUDA graphs need."""
+
+
+FAMILIES = {
+    "detr": Family("detr", "facebook/detr-resnet-50"),
+    "yolo": Family(
+        r"yolo(v[589]|v10|11|12|26)[a-z]u?|rtdetr-[lx]",
+        "https://github.com/ultralytics/assets/releases/download/v8.4.0/{}.pt",
+        ".pt",
+    ),
+    "rcnn": Family(
+        "fasterrcnn",
+        "https://download.pytorch.org/models/fasterrcnn_resnet50_fpn_coco-258fb6c6.pth",
+        ".pth",
+        fixed_shapes=False,
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Weights:
     family: str
-    """detr, yolo or rcnn."""
+    """One of `FAMILIES`."""
     path: Path
 
     @cached_property
@@ -52,23 +78,24 @@ class Weights:
 
 
 def find_weights(model: str) -> Weights:
+    """A file of that name wins over a download."""
     path = Path(model).expanduser()
-    if model == "detr":
-        return Weights("detr", hub_folder(DETR))
-    if model == "fasterrcnn":
-        return Weights("rcnn", _download(_RCNN_URL))
-    for name in ("model.pt", "model.pth", "model/config.json"):  # As `mufora finetune` leaves it.
-        if (path / name).is_file():
-            return find_weights(str(path / name.removesuffix("/config.json")))
-    if path.is_dir() and (path / "config.json").exists():
-        if read_json(path / "config.json").get("model_type") != "detr":
-            raise InputError(f"{path}: not a DETR model; {_CHOICES}")
-        return Weights("detr", path)
-    if path.is_file() and path.suffix in (".pt", ".pth"):
-        return Weights("yolo" if path.suffix == ".pt" else "rcnn", path)
-    if _YOLO_NAME.fullmatch(name := model.removesuffix(".pt")):
-        return Weights("yolo", _download(_YOLO_URL.format(name)))
-    raise InputError(f"{model}: no weights there; {_CHOICES}")
+    for key, family in FAMILIES.items():
+        for own in (path / f"model{family.suffix}", path):  # `mufora finetune` leaves the first.
+            if _holds(own, key):
+                return Weights(key, own)
+    for key, family in FAMILIES.items():
+        if re.fullmatch(family.names, name := model.removesuffix(family.suffix)):
+            origin = family.origin.format(name)
+            return Weights(key, _download(origin) if family.suffix else hub_folder(origin))
+    raise InputError(f"{model}: no weights of a known family there; {_CHOICES}")
+
+
+def _holds(path: Path, family: str) -> bool:
+    if suffix := FAMILIES[family].suffix:
+        return path.suffix == suffix and path.is_file()
+    config = path / "config.json"
+    return config.is_file() and read_json(config).get("model_type") == family
 
 
 def hub_folder(repository: str) -> Path:

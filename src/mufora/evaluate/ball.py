@@ -5,24 +5,21 @@ import numpy as np
 
 from mufora.frames import Array, Frame, Image
 from mufora.frames.arrays import columns, lengths
-from mufora.frames.frame import LEFT, RIGHT
-from mufora.frames.rig import BALL_RADIUS_M
+from mufora.frames.mufora_rig import BALL_RADIUS_M
+from mufora.sources.ball_labels import Ball
 
 INLIER_M = 0.03
 _TRIALS = 400
 _MAX_SCORED_POINTS = 300
 
-Ball = dict[str, Array]
-"""By sensor: an xyxy box for a camera, the centre in its own axes for a LiDAR."""
-
 
 def measure(frame: Frame, ball: Ball) -> dict[tuple[str, str], float]:
-    parts, values = frame.parts(), {}
-    for sensor in sorted(ball.keys() & parts.keys()):
-        if sensor in (LEFT, RIGHT):
-            values[sensor, "entropy"] = entropy(parts[sensor], ball[sensor])
-        else:
-            values[sensor, "inlier_ratio"] = inlier_ratio(columns(parts[sensor]), ball[sensor])
+    values = {}
+    for sensor, place in sorted(ball.items()):
+        if sensor in frame.views:
+            values[sensor, "entropy"] = entropy(frame.views[sensor].image, place)
+        elif sensor in frame.scans:
+            values[sensor, "inlier_ratio"] = inlier_ratio(columns(frame.scans[sensor].cloud), place)
     return {name: value for name, value in values.items() if np.isfinite(value)}
 
 

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from faster_coco_eval import COCO, COCOeval_faster
 
-from mufora.evaluate.matching import BOX, Matches
+from mufora.evaluate.tables import BOX
+from mufora.evaluate.trials import Trials
 from mufora.frames.detections import area
+from mufora.options import ScopeOptions
 
 SIZES = {
     "all": (0, 1e10),
@@ -29,11 +31,21 @@ def size_class(boxes: pd.DataFrame, frames: pd.DataFrame) -> np.ndarray:
     return np.asarray(np.array(names)[np.searchsorted(edges, area(scaled_boxes(boxes, frames)))])
 
 
-def average_precision(matches: Matches, by: list[str], sizes: bool = False) -> pd.DataFrame:
+def boxed_frames(trials: Trials) -> pd.DataFrame:
+    """Return the frames whose results and labels are both exact boxes in an image."""
+    return trials.frames[
+        (trials.frames.truth == "labels") & (not trials.run.info.get("results_in_3d"))
+    ]
+
+
+def average_precision(trials: Trials, by: list[str], sizes: bool = False) -> pd.DataFrame:
     """Return `MAP_COLUMNS` for each group of labelled frames, class and size."""
-    frames, classes = matches.frames[matches.frames.truth == "labels"], matches.classes
+    frames, classes, detections = boxed_frames(trials), trials.classes, trials.detections
+    if trials.run.scoring.scope != ScopeOptions():
+        detections = detections[detections.counts > 0]
     ranges = SIZES if sizes else {"all": SIZES["all"]}
-    labels, found = (_by_frame(t, matches) for t in (matches.labels, matches.detections))
+    labels = _by_frame(trials.labels.assign(score=1.0, crowd=trials.labels.counts == 0), trials)
+    found = _by_frame(detections.assign(crowd=False), trials)
     rows = []
     for key, group in frames.groupby(by, dropna=False, sort=False):
         images, categories = (
@@ -66,25 +78,16 @@ def average_precision(matches: Matches, by: list[str], sizes: bool = False) -> p
     return pd.DataFrame(rows, columns=[*by, "label", "size", *MAP_COLUMNS])
 
 
-def _by_frame(boxes: pd.DataFrame, matches: Matches) -> dict[int, list[dict[str, object]]]:
-    scaled, ids = (
-        scaled_boxes(boxes, matches.frames),
-        {name: i for i, name in enumerate(matches.classes)},
-    )
+def _by_frame(boxes: pd.DataFrame, trials: Trials) -> dict[int, list[dict[str, object]]]:
+    scaled = scaled_boxes(boxes, trials.frames)
     scaled[:, 2:] -= scaled[:, :2]
-    scores = boxes["score" if "score" in boxes else "counts"].tolist()
+    ids = {name: i for i, name in enumerate(trials.classes)}
+    columns = (boxes[name].tolist() for name in ("row", "label", "score", "crowd"))
     notes: dict[int, list[dict[str, object]]] = {}
-    for i, (row, label, box, score) in enumerate(
-        zip(boxes.row.tolist(), boxes.label.tolist(), scaled.tolist(), scores, strict=True)
+    for i, (box, row, label, score, crowd) in enumerate(
+        zip(scaled.tolist(), *columns, strict=True)
     ):
-        note = {
-            "id": i + 1,
-            "image_id": row,
-            "category_id": ids[label],
-            "bbox": box,
-            "area": box[2] * box[3],
-        }
-        notes.setdefault(row, []).append(
-            note | {"score": score, "iscrowd": int("counts" in boxes and not score)}
-        )
+        note = {"id": i + 1, "image_id": row, "category_id": ids[label], "bbox": box}
+        note |= {"area": box[2] * box[3], "score": score, "iscrowd": int(crowd)}
+        notes.setdefault(row, []).append(note)
     return notes

@@ -1,21 +1,20 @@
 """The operating envelope: how far a model can be trusted in each weather."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mufora.evaluate.conditions import unmixed
-from mufora.evaluate.matching import Matches
-from mufora.evaluate.uncertainty import clusters, rate_interval
+from mufora.evaluate.conditions import is_clear, unmixed
+from mufora.evaluate.metrics import rates
+from mufora.evaluate.trials import Trials
+from mufora.options import ScoringOptions
 
 REQUIRED_RATE = 0.95
-REACTION_S = 0.5
 BRAKING_MS2 = {"dry": 7.0, "snow": 2.5}
 WET_BRAKING_MS2 = 5.0
-SUBJECT = ["model", "remedy", "label"]
-_CLEAR = ("light", "dry")
+SUBJECT = ["model", "remedy", "sensor", "label"]
+_MAX_CLASSES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,79 +27,87 @@ class Envelope:
     """Per subject and distance, in fog."""
 
 
-def envelope(matches: Matches) -> Envelope | None:
+def envelope(trials: Trials) -> Envelope | None:
     """None if no target has a known distance."""
-    trials = matches.trials[matches.trials.at_m.notna()]
     # Of a set with many classes, the rare ones have no envelope worth the time.
-    trials = trials[trials.label.isin(matches.classes[:5])]
-    if trials.empty:
+    targets = trials.targets[trials.targets.label.isin(trials.classes[:_MAX_CLASSES])]
+    targets, conditions = targets[targets.at_m.notna()], trials.run.conditions
+    if targets.empty:
         return None
-    keys = [*SUBJECT, "severity", "condition", "at_m"]
-    cells = pd.DataFrame(
-        [dict(zip(keys, key, strict=True)) | _cell(group) for key, group in trials.groupby(keys)]
-    )
-    clear = cells[cells.condition.isin(_CLEAR)].groupby([*SUBJECT, "at_m"]).mean_score.mean()
-    reference = cells.join(clear.rename("clear"), on=[*SUBJECT, "at_m"]).clear
-    cells["score_relative_to_clear"] = cells.mean_score / reference.where(reference > 0)
-    reach = pd.DataFrame(
-        [
-            dict(zip(keys[:-1], key, strict=True)) | _reach(group)
-            for key, group in cells.groupby(keys[:-1])
-        ]
-    )
-    foggy = unmixed(trials[(trials.weather == "fog") & trials.visibility_smoothed_m.notna()])
-    lost = [(*key, *_lost(group)) for key, group in foggy.groupby([*SUBJECT, "at_m"])]
+    cells, keys = _cells(targets, conditions), [*SUBJECT, "condition"]
+    objects = targets.drop_duplicates([*keys, "sequence", "object"]).groupby(keys).size()
+    reach = []
+    for key, own in cells.groupby(keys):
+        row = dict(zip(keys, key, strict=True)) | _reach(own) | {"objects": objects[key]}
+        weather = conditions.weather[row["condition"]]
+        speed_kmh = stopping_speed_kmh(row["reach_low_m"], weather, trials.run.scoring)
+        reach.append(row | {"stopping_speed_kmh": speed_kmh or np.nan})
+    foggy = targets[(targets.weather == "fog") & targets.visibility_smoothed_m.notna()]
+    lost = [
+        (*key, *_lost(own)) for key, own in unmixed(foggy, conditions).groupby([*SUBJECT, "at_m"])
+    ]
+    lost_columns = ["distance_m", "targets", "lost_at_visibility_m", "held_from_visibility_m"]
     return Envelope(
-        cells.rename(columns={"at_m": "distance_m"}).drop(columns=["severity", "weather"]),
-        reach.drop(columns="severity"),
-        pd.DataFrame(
-            lost, columns=[*SUBJECT, "distance_m", "lost_at_visibility_m", "held_from_visibility_m"]
-        ),
+        cells.rename(columns={"at_m": "distance_m"}).drop(columns=["median_m", "farthest_found_m"]),
+        pd.DataFrame(reach),
+        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns]),
     )
 
 
-def _cell(trials: pd.DataFrame) -> dict[str, Any]:
-    low, high = rate_interval(trials.hit.to_numpy(float), clusters(trials))
-    return {
-        "weather": trials.weather.iloc[0],
-        "targets": len(trials),
-        "detection_rate": trials.hit.mean(),
-        "rate_low": low,
-        "rate_high": high,
-        "confidence": trials.score.mean(),
-        "mean_score": trials.score.sum() / len(trials),
-        "lidar_rate": trials.lidar_hit.mean(),
-    }
+def _cells(targets: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
+    keys = [*SUBJECT, "condition", "at_m"]
+    more = (
+        targets.assign(
+            found_m=targets.true_distance_m.where(targets.hit), gain=targets.score.fillna(0)
+        )
+        .groupby(keys)
+        .agg(
+            mean_score=("gain", "mean"),
+            lidar_rate=("lidar_hit", "mean"),
+            nearest_m=("true_distance_m", "min"),
+            median_m=("true_distance_m", "median"),
+            farthest_m=("true_distance_m", "max"),
+            farthest_found_m=("found_m", "max"),
+        )
+    )
+    cells = rates(targets, keys).join(more, on=keys)
+    in_clear = cells[cells.condition.map(is_clear(conditions))]
+    clear = in_clear.groupby([*SUBJECT, "at_m"]).mean_score.mean().rename("clear")
+    reference = cells.join(clear, on=[*SUBJECT, "at_m"]).clear
+    return cells.assign(score_relative_to_clear=cells.mean_score / reference.where(reference > 0))
 
 
 def _reach(cells: pd.DataFrame) -> dict[str, float]:
-    def farthest(rates: pd.Series) -> float:
-        """The last distance up to which every tested one holds; 0 if the first fails."""
-        if rates.isna().all():
+    def farthest(shares: pd.Series, distances_m: pd.Series) -> float:
+        """Of the cells up to which every one holds; 0 if the first fails."""
+        if shares.isna().all():
             return np.nan
-        return float((cells.at_m * (rates.fillna(1) >= REQUIRED_RATE).cummin()).max())
+        held = (shares.fillna(1) >= REQUIRED_RATE).cummin() & shares.notna()
+        return float(distances_m[held].max()) if held.any() else 0.0
 
-    reach_m = farthest(cells.detection_rate)
     return {
-        "reach_m": reach_m,
-        "reach_low_m": farthest(cells.rate_low),
-        "reach_high_m": farthest(cells.rate_high),
-        "lidar_reach_m": farthest(cells.lidar_rate),
-        "nearest_tested_m": cells.at_m.min(),
-        "farthest_tested_m": cells.at_m.max(),
-        "stopping_speed_kmh": stopping_speed_kmh(reach_m, cells.weather.iloc[0]),
+        "reach_m": farthest(cells.detection_rate, cells.farthest_found_m),
+        # A cell's bound speaks for its typical object, not for a lone far one.
+        "reach_low_m": farthest(cells.rate_low, np.minimum(cells.median_m, cells.farthest_found_m)),
+        "reach_high_m": farthest(cells.rate_high, cells.farthest_m),
+        "lidar_reach_m": farthest(cells.lidar_rate, cells.farthest_m),
+        "nearest_tested_m": cells.nearest_m.min(),
+        "farthest_tested_m": cells.farthest_m.max(),
+        "targets": cells.targets.sum(),
     }
 
 
-def stopping_speed_kmh(distance_m: float, weather: str) -> float:
-    braking = BRAKING_MS2.get(weather, WET_BRAKING_MS2)
-    delay = braking * REACTION_S
-    return float(3.6 * (np.sqrt(delay**2 + 2 * braking * distance_m) - delay))
+def stopping_speed_kmh(distance_m: float, weather: str, options: ScoringOptions) -> float:
+    braking = options.braking or BRAKING_MS2.get(weather, WET_BRAKING_MS2)
+    delay = braking * options.reaction
+    return (
+        float(3.6 * (np.sqrt(delay**2 + 2 * braking * distance_m) - delay)) if distance_m else 0.0
+    )
 
 
-def _lost(trials: pd.DataFrame) -> tuple[float, float]:
-    """Return the visibilities on both sides of where a monotone fit crosses the required rate."""
-    surplus = (trials.hit - REQUIRED_RATE).groupby(trials.visibility_smoothed_m).sum()
+def _lost(targets: pd.DataFrame) -> tuple[int, float, float]:
+    """Return the count, and the visibilities around where a monotone fit crosses the rate."""
+    surplus = (targets.hit - REQUIRED_RATE).groupby(targets.visibility_smoothed_m).sum()
     levels = np.array([np.nan, *surplus.index, np.nan])
     cut = int(np.argmin(np.round([0, *surplus.cumsum()], 9)))
-    return levels[cut], levels[cut + 1]
+    return len(targets), levels[cut], levels[cut + 1]

@@ -1,159 +1,152 @@
-"""Differences between two ways of seeing the same frames, with bootstrap intervals."""
+"""Differences between two ways of seeing the same frames, with intervals."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from mufora.evaluate.conditions import split_variant
-from mufora.evaluate.matching import Matches
-from mufora.evaluate.uncertainty import MIN_CLUSTERS, clusters
+from mufora.evaluate.trials import Trials
+from mufora.evaluate.uncertainty import change_interval, subsets, units
 from mufora.frames import Array
 from mufora.frames.frame import RECORDED
 
-RESAMPLES = 300
-COLUMNS = ["measure", "frames", "before", "after", "change", "low", "high", "beyond_noise"]
+COLUMNS = ["measure", "frames", "units", "before", "after", "change", "low", "high", "beyond_noise"]
 _RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
 class Side:
-    matches: Matches
+    trials: Trials
     model: str
     variant: str
 
-    @property
+    @cached_property
     def frames(self) -> pd.DataFrame:
-        frames = self.matches.frames
+        frames = self.trials.frames
         return frames[(frames.model == self.model) & (frames.variant == self.variant)]
 
-    def measures(self, cluster: pd.Series, weights: Array) -> dict[str, Array]:
-        """Return each measure for each row of weights. `cluster` is indexed by frame."""
+    def measures(self, unit: pd.Series, chosen: Array, labelled: bool) -> dict[str, Array]:
+        """Return each measure on each subset of the units. `unit` is indexed by frame."""
 
-        def ratio(rows: pd.DataFrame, values: pd.Series) -> Array:
-            own = cluster[rows.row].to_numpy()
-            top, bottom = (
-                weights @ np.bincount(own, v, weights.shape[1])
-                for v in (values.to_numpy(float), None)
-            )
-            return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+        def mean(rows: pd.DataFrame, values: pd.Series) -> Array:
+            own = unit[rows.row].to_numpy()
+            total = chosen @ np.bincount(own, values.to_numpy(float), chosen.shape[1])
+            count = chosen @ np.bincount(own, minlength=chosen.shape[1])
+            return np.asarray(total / np.where(count > 0, count, np.nan))
 
-        matches = self.matches
-        trials, alarms = (t[t.row.isin(cluster.index)] for t in (matches.trials, matches.alarms))
-        if not trials.verified.all():
-            trials = trials[trials.label == matches.classes[0]]
+        def own(rows: pd.DataFrame) -> pd.DataFrame:
+            return rows[rows.row.isin(unit.index)]
+
+        trials = self.trials
+        if not labelled:
+            reports = own(trials.reports[trials.reports.label == trials.classes[0]])
             return {
-                "detection_rate": ratio(trials, trials.hit),
-                "mean_score": ratio(trials, trials.score.fillna(0)),
+                "detections_per_frame": mean(reports, reports["count"]),
+                "mean_score": mean(reports, reports.score.fillna(0)),
             }
-        rates = {"fnr": ratio(trials, ~trials.hit), "fdr": ratio(alarms, alarms.false)}
-        if (trials.truth != "labels").any() or trials.empty:
-            return rates
-        found = matches.detections
-        found = found[found.row.isin(cluster.index) & (found.false | (found.target >= 0))]
+        targets, alarms = own(trials.targets), own(trials.alarms)
+        errors = {"fnr": mean(targets, ~targets.hit), "fdr": mean(alarms, alarms.false)}
+        if (
+            targets.empty
+            or (targets.truth != "labels").any()
+            or trials.run.info.get("results_in_3d")
+        ):
+            return errors
+        found = own(trials.detections[trials.detections.counts > 0])
         per_class = [
-            _precision(found[found.label == name], own, cluster, weights)
-            for name, own in trials.groupby("label")
+            _precision(found[found.label == name], of_class, unit, chosen)
+            for name, of_class in targets.groupby("label")
         ]
-        return {"map50": pd.DataFrame(per_class).mean().to_numpy(), **rates}
+        return {"map50": pd.DataFrame(per_class).mean().to_numpy(), **errors}
 
 
-def _precision(
-    found: pd.DataFrame, trials: pd.DataFrame, cluster: pd.Series, weights: Array
-) -> Array:
-    """COCO's 101-point average precision of one class, with each frame counted by its weight."""
-    own, false = cluster[found.row].to_numpy(), found.false.to_numpy()
-    totals = weights @ np.bincount(cluster[trials.row], minlength=weights.shape[1])
-    results = np.full(len(weights), np.nan)
+def _precision(found: pd.DataFrame, targets: pd.DataFrame, unit: pd.Series, chosen: Array) -> Array:
+    """COCO's 101-point average precision of one class, on each subset of the units."""
+    own, false = unit[found.row].to_numpy(), found.false.to_numpy()
+    totals = chosen @ np.bincount(unit[targets.row], minlength=chosen.shape[1])
+    results = np.full(len(chosen), np.nan)
     for i in np.flatnonzero(totals):
-        counted = weights[i, own]
-        true = np.cumsum(counted * ~false)
-        best = np.maximum.accumulate((true / np.cumsum(counted).clip(1))[::-1])[::-1]
+        true = np.cumsum(~false[chosen[i, own] > 0])
+        best = np.maximum.accumulate((true / np.arange(1, len(true) + 1))[::-1])[::-1]
         results[i] = np.append(best, 0)[np.searchsorted(true / totals[i], _RECALLS)].mean()
     return results
 
 
-def difference(before: Side, after: Side, condition: str | None = None) -> pd.DataFrame:
-    """Resample whole clusters, keeping each frame's pair together."""
+def difference(before: Side, after: Side, condition: int | None = None) -> pd.DataFrame:
+    """`beyond_noise` is missing where there is too little data to tell."""
     later = after.frames if condition is None else after.frames[after.frames.condition == condition]
-    both = later.reset_index(names="after").merge(
-        before.frames[["sequence", "frame"]].reset_index(names="before")
-    )
+    keys = ["sequence", "frame", "truth", "sensor"]
+    if before.frames.sensor.nunique() == after.frames.sensor.nunique() == 1:
+        versions = {side.trials.run.info["format_version"] for side in (before, after)}
+        keys = keys[:-1] if 1 in versions else keys  # Format 1 called any camera `left`.
+    both = later.reset_index(names="after").merge(before.frames[keys].reset_index(names="before"))
+    if labelled := bool((both.truth != "").any()):
+        both = both[both.truth != ""]
     if both.empty:
         return pd.DataFrame(columns=COLUMNS)
-    cluster = clusters(both)
-    count = int(cluster.max()) + 1
-    draws = np.random.default_rng(0).multinomial(
-        count, np.full(count, 1 / count), RESAMPLES if count >= MIN_CLUSTERS else 0
-    )
-    weights = np.vstack([np.ones(count, int), draws])
-    old = before.measures(pd.Series(cluster, both.before), weights)
-    new = after.measures(pd.Series(cluster, both.after), weights)
+    unit = units(both)
+    count = int(unit.max()) + 1
+    chosen = subsets(count)
+    old = before.measures(pd.Series(unit, both.before), chosen, labelled)
+    new = after.measures(pd.Series(unit, both.after), chosen, labelled)
     rows = []
     for name in (name for name in old if name in new):
         change = new[name] - old[name]
-        low, high = pd.Series(change[1:]).quantile([0.025, 0.975])
+        low, high = change_interval(change, count)
+        beyond = None if np.isnan(low) else bool(low > 1e-12 or high < -1e-12)
         rows.append(
-            (
-                name,
-                len(both),
-                old[name][0],
-                new[name][0],
-                change[0],
-                low,
-                high,
-                bool(low > 0 or high < 0),
-            )
+            (name, len(both), count, old[name][0], new[name][0], change[0], low, high, beyond)
         )
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"beyond_noise": "boolean"})
 
 
-def _sides(matches: Matches) -> list[Side]:
-    pairs = matches.frames[["model", "variant"]].drop_duplicates()
-    return [Side(matches, model, variant) for model, variant in pairs.itertuples(index=False)]
+def _sides(trials: Trials) -> list[Side]:
+    pairs = trials.frames[["model", "variant"]].drop_duplicates()
+    return [Side(trials, model, variant) for model, variant in pairs.itertuples(index=False)]
 
 
-def within_run(matches: Matches) -> pd.DataFrame:
+def within_run(trials: Trials) -> pd.DataFrame:
     """Each weather against none, and each remedy against its weather. Worst first."""
     tables = []
-    for side in _sides(matches):
+    for side in _sides(trials):
         weather, remedy = split_variant(side.variant)
-        baseline = (weather if remedy else "") or RECORDED
+        baseline = weather if weather and remedy else RECORDED
         if baseline != side.variant:
-            table = difference(Side(matches, side.model, baseline), side)
-            tables += [table.assign(model=side.model, variant=side.variant, against=baseline)] * (
-                len(table) > 0
-            )
-    tables.sort(
-        key=lambda table: (
-            table.model[0],
-            table.change[0] * (-1 if table.measure[0] == "fnr" else 1),
-        )
-    )
-    return _joined(tables, ["model", "variant", "against"])
+            table = difference(Side(trials, side.model, baseline), side)
+            tables.append(table.assign(model=side.model, variant=side.variant, against=baseline))
+
+    def worst_first(table: pd.DataFrame) -> tuple[str, float]:
+        return table.model[0], -table.change[0] if table.measure[0] == "fnr" else table.change[0]
+
+    return _joined(sorted(filter(len, tables), key=worst_first), ["model", "variant", "against"])
 
 
-def between_runs(before: Matches, after: Matches) -> pd.DataFrame:
-    """Pair models of the same name; if there are none, each with each."""
-    shared = set(before.frames.model) & set(after.frames.model)
-    renamed = not set(before.frames.variant) & set(after.frames.variant)
+def between_runs(before: Trials, after: Trials) -> pd.DataFrame:
+    """Pair models of the same name; if there are none, each with each.
+
+    `condition` is one of the later run's, or missing for all together.
+    """
+    same_models = set(before.frames.model) & set(after.frames.model)
+    same_variants = set(before.frames.variant) & set(after.frames.variant)
 
     def tables() -> Iterator[pd.DataFrame]:
         for old in _sides(before):
             for new in _sides(after):
-                if (old.model == new.model or not shared) and (
-                    old.variant == new.variant or renamed
+                if (same_models and old.model != new.model) or (
+                    same_variants and old.variant != new.variant
                 ):
-                    conditions = list(new.frames.sort_values("severity").condition.unique())
-                    for condition in [None, *conditions[: len(conditions) * (len(conditions) > 1)]]:
-                        names = {
-                            "model": _arrow(old.model, new.model),
-                            "variant": _arrow(old.variant, new.variant),
-                        }
-                        yield difference(old, new, condition).assign(
-                            **names, condition=condition or "all"
-                        )
+                    continue
+                names = {
+                    "model": _arrow(old.model, new.model),
+                    "variant": _arrow(old.variant, new.variant),
+                }
+                conditions = sorted(new.frames.condition.unique())
+                for condition in [None, *conditions] if len(conditions) > 1 else [None]:
+                    number = np.nan if condition is None else condition
+                    yield difference(old, new, condition).assign(**names, condition=number)
 
     return _joined([table for table in tables() if len(table)], ["model", "variant", "condition"])
 

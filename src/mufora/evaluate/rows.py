@@ -1,46 +1,40 @@
-"""The rows of a run folder's tables. An unknown value is an empty cell."""
+"""What a model made of one sensor's part of a frame, as rows of the run folder."""
 
-import csv
-import io
-import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from mufora.frames import Detections, Frame
+from mufora.evaluate.matching import UNMATCHED, match, within_scope
+from mufora.evaluate.tables import Key, csv_lines, guarded, row_key
+from mufora.frames import Array, Detections, Frame
+from mufora.frames.classes import ClassNames
+from mufora.frames.rig import VEHICLE
+from mufora.options import ScoringOptions
 
-FORMAT_VERSION = 1
-KEY = ["sequence", "frame", "model", "variant"]
-_BOX = ["x1", "y1", "x2", "y2", "range_m", "x_m", "y_m", "z_m", "lidar_points", "range_from"]
-TABLES = {
-    "detections": [*KEY, "stamp_ns", "label", "score", *_BOX],
-    "labels": [*KEY, "stamp_ns", "label", "counts", *_BOX],
-    "sensors": [*KEY, "sensor", "measure", "value"],
-    # Last, because a frame's row vouches for its rows in the other tables.
-    "frames": [
-        *(*KEY, "stamp_ns", "weather", "lighting", "synthetic", "visibility_m"),
-        *("visibility_smoothed_m", "rain_rate_mmh", "snow_rate_mmh", "distance_m", "status"),
-        *("latency_ms", "result_age_ms", "timed_out", "truth", "stamped", "width", "height"),
-    ],
-}
-_FORMULA = ("=", "+", "-", "@", "\t", "'")
-_LINE_BREAK = re.compile(r"[\r\n\0]")
-
-Key = tuple[str, str, str, str]
+OK, UNANSWERED, DROPPED, UNREADABLE = "ok", "unanswered", "dropped", "unreadable"
+NO_MODEL = "none"
+_NOTHING = Detections.of()
 
 
-def guarded(text: str) -> str:
-    """Keep a spreadsheet from running a name as a formula, and keep a row on one line."""
-    text = _LINE_BREAK.sub(" ", text)
-    return "'" + text if text.lstrip(" ").startswith(_FORMULA) else text
-
-
-def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+@dataclass(frozen=True)
+class Outcome:
+    frame: Frame
+    sensor: str
+    model: str
+    status: str = OK
+    found: Detections | None = None
+    in_3d: bool = False
+    """Whether the results were solids, which are matched by their position."""
+    latency_ms: float | None = None
+    result_age_ms: float | None = None
+    timed_out: tuple[str, ...] = ()
+    inferences: int = 0
+    measures: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """By the sensor that was measured, and the measure."""
 
 
 @dataclass(frozen=True)
@@ -49,71 +43,104 @@ class Rows:
     status: str
     lines: Mapping[str, str]
     """By table."""
+    inferences: int
     problems: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What one model made of one frame."""
+def object_ids(labels: Detections, frame_name: str) -> list[str]:
+    """A label without an id of its own is a new object in each frame."""
+    counts = Counter(labels.id.tolist())
+    return [
+        name if name and counts[name] == 1 else f"{frame_name}#{place + 1}"
+        for place, name in enumerate(labels.id.tolist())
+    ]
 
-    frame: Frame
-    model: str
-    size: tuple[int, int] | None
-    stamped: bool
-    status: str
-    found: Detections | None = None
-    latency_ms: float | None = None
-    result_age_ms: float | None = None
-    timed_out: tuple[str, ...] = ()
-    measures: Mapping[tuple[str, str], float] = field(default_factory=dict)
-    """By sensor and measure."""
 
-    def rows(self) -> Rows:
-        frame, known = self.frame, self.frame.conditions
-        key = frame_key(frame.sequence, frame.name, self.model, frame.variant)
-        truth = (
-            None if frame.labels is None else "regions" if frame.labels_are_regions else "labels"
+def rows_of(outcome: Outcome, scoring: ScoringOptions, names: ClassNames) -> Rows:
+    frame, sensor = outcome.frame, outcome.sensor
+    found = (outcome.found or _NOTHING).renamed(names.rename)
+    labels = frame.labels[sensor].renamed(names.rename) if sensor in frame.labels else None
+    matching = match(found, labels, frame.labels_are_regions, outcome.in_3d)
+    labels = labels or _NOTHING
+    matching, doubts = within_scope(
+        matching, found, labels, _base_from(frame, sensor), scoring.scope
+    )
+    hits = (matching.label_of != UNMATCHED) & matching.judged & (found.score >= scoring.threshold)
+    ids = [_cell(name) for name in object_ids(labels, frame.name)]
+    found_ends = (
+        f"{'' if label == UNMATCHED else ids[label]},{_flag(hit)},{judged:d}"
+        for label, hit, judged in zip(
+            matching.label_of.tolist(), hits.tolist(), matching.judged.tolist(), strict=True
         )
-        row = (
-            *(*key, frame.stamp_ns, guarded(known.weather or ""), guarded(known.lighting or "")),
-            *(str(known.synthetic).lower(), known.visibility_m, known.visibility_smoothed_m),
-            *(known.rain_rate_mmh, known.snow_rate_mmh, known.distance_m, self.status),
-            *(None if ms is None else round(ms, 2) for ms in (self.latency_ms, self.result_age_ms)),
-            *(" ".join(self.timed_out), truth, str(self.stamped).lower(), *(self.size or ("", ""))),
-        )
-        measures = ((*key, *name, round(value, 4)) for name, value in self.measures.items())
-        lines = {
-            "detections": _boxes((*key, frame.stamp_ns), self.found),
-            "labels": _boxes((*key, frame.stamp_ns), frame.labels, ranged=False),
-            "sensors": csv_lines(measures),
-            "frames": csv_lines([row]),
-        }
-        return Rows(key, self.status, lines, frame.problems)
+    )
+    was_found = np.isin(np.arange(len(labels)), matching.label_of[hits])
+    label_ends = (
+        f"{name},{_flag(hit)},{f'{hidden:.2f}' if hidden >= 0 else ''}"
+        for name, hit, hidden in zip(ids, was_found, labels.occlusion, strict=True)
+    )
+    key = row_key(frame.sequence, frame.name, outcome.model, frame.variant, sensor)
+    own_ns = frame.vehicle_ns if sensor == VEHICLE else frame.scored.get(sensor)
+    start = (*key, own_ns or frame.stamp_ns)
+    measures = ((*key[:-1], *name, round(value, 4)) for name, value in outcome.measures.items())
+    lines = {
+        "detections": _boxes(start, found, found.score, found_ends, ranged=True),
+        "labels": _boxes(start, labels, matching.counts, label_ends, ranged=False),
+        "sensors": csv_lines(measures),
+        "frames": csv_lines([[*start, *_frame_cells(outcome)]]),
+    }
+    return Rows(key, outcome.status, lines, outcome.inferences, (*frame.problems, *doubts))
 
 
-def frame_key(sequence: str, frame: str, model: str, variant: str) -> Key:
-    return guarded(sequence), guarded(frame), guarded(model), guarded(variant)
+def _base_from(frame: Frame, sensor: str) -> Array | None:
+    if sensor == VEHICLE:
+        return np.eye(4)
+    return frame.views[sensor].base_from_camera if sensor in frame.views else None
 
 
-def _boxes(start: tuple[Any, ...], found: Detections | None, ranged: bool = True) -> str:
-    if found is None or not len(found):
+def _flag(value: Any) -> str:
+    return "true" if value else "false"
+
+
+@lru_cache(maxsize=1024)
+def _cell(text: str) -> str:
+    return csv_lines([[guarded(text), ""]])[:-2]
+
+
+def _frame_cells(outcome: Outcome) -> list[Any]:
+    frame, truth = outcome.frame, None
+    if outcome.sensor in frame.labels:
+        truth = "regions" if frame.labels_are_regions else "labels"
+    conditions = [
+        guarded(value)
+        if isinstance(value, str)
+        else _flag(value)
+        if isinstance(value, bool)
+        else value
+        for value in vars(frame.conditions).values()
+    ]
+    times_ms = [
+        None if ms is None else round(ms, 2) for ms in (outcome.latency_ms, outcome.result_age_ms)
+    ]
+    size = frame.views[outcome.sensor].size if outcome.sensor in frame.views else ("", "")
+    timed_out = " ".join(outcome.timed_out)
+    return [*conditions, outcome.status, *times_ms, timed_out, truth, _flag(frame.stamped), *size]
+
+
+def _boxes(
+    start: tuple[Any, ...], objects: Detections, scores: Array, ends: Iterable[str], ranged: bool
+) -> str:
+    if not len(objects):
         return ""
-    prefix, names = (
-        csv_lines([start])[:-1],
-        {n: csv_lines([[guarded(n), ""]])[:-1] for n in set(found.label)},
-    )
+    prefix, lines = csv_lines([start])[:-1], []
     table = np.column_stack(
-        [found.score, found.xyxy, found.range_m, found.nearest_xyz, found.lidar_points]
+        [scores, objects.xyxy, objects.range_m, objects.nearest_xyz, objects.lidar_points]
     )
-    lines = []
-    for label, (score, x1, y1, x2, y2, range_m, x, y, z, points) in zip(
-        found.label, table.tolist(), strict=True
-    ):
+    for label, numbers, end in zip(objects.label, table.tolist(), ends, strict=True):
+        score, x1, y1, x2, y2, range_m, x, y, z, points = numbers
+        box = f"{x1:.3f},{y1:.3f},{x2:.3f},{y2:.3f}" if x1 == x1 else ",,,"
         place = f"{range_m:.3f},{x:.3f},{y:.3f},{z:.3f}" if range_m >= 0 else ",,,"
-        sensor = "lidar" if points > 0 else "stereo" if points == 0 and range_m >= 0 else ""
-        sensor = sensor if ranged else ""
-        count = int(points) if points >= 0 else ""
-        lines.append(
-            f"{prefix},{names[label]}{score:.6f},{x1:.3f},{y1:.3f},{x2:.3f},{y2:.3f},{place},{count},{sensor}\n"
-        )
+        count, sensor = int(points) if points >= 0 else "", ""
+        if ranged and points >= 0 and range_m >= 0:
+            sensor = "lidar" if points else "stereo"
+        lines.append(f"{prefix},{_cell(label)},{score:.6f},{box},{place},{count},{sensor},{end}\n")
     return "".join(lines)

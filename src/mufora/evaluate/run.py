@@ -1,7 +1,9 @@
-"""Reads a run folder, finished or not."""
+"""Reads a run folder of any format, finished or not."""
 
 import io
+import shutil
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +11,13 @@ import numpy as np
 import pandas as pd
 
 from mufora.errors import InputError
-from mufora.evaluate.conditions import describe
-from mufora.evaluate.rows import FORMAT_VERSION, KEY, TABLES, guarded
-from mufora.files import atomic, read_json
-from mufora.frames.classes import TARGETS, common_name
-from mufora.settings import Settings, defaults
-
-_TEXT = {
-    *KEY,
-    "label",
-    "weather",
-    "lighting",
-    "status",
-    "timed_out",
-    "truth",
-    "range_from",
-    "sensor",
-    "measure",
-}
+from mufora.evaluate import format_1
+from mufora.evaluate.conditions import group_conditions
+from mufora.evaluate.run_writer import write_info
+from mufora.evaluate.tables import FLAGS, FORMAT_VERSION, KEY, TABLES, TEXTS, guarded
+from mufora.files import atomic, read_json, require_new
+from mufora.frames.classes import TARGETS, ClassNames, common_name
+from mufora.options import LabelOptions, ScoringOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,86 +27,125 @@ class Run:
     folder: Path
     info: dict[str, Any]
     frames: pd.DataFrame
+    """With `condition`, an index into `conditions`."""
+    conditions: pd.DataFrame
     detections: pd.DataFrame
     labels: pd.DataFrame
     sensors: pd.DataFrame
 
+    @cached_property
+    def scoring(self) -> ScoringOptions:
+        return ScoringOptions.pick(self.info["settings"])
+
     @property
     def threshold(self) -> float:
-        return float(self.info["settings"]["threshold"])
+        return self.scoring.threshold
 
     @property
-    def settings(self) -> Settings:
-        return Settings.load(**{k: v for k, v in self.info["settings"].items() if k in defaults()})
-
-    @property
-    def classes(self) -> list[str]:
-        """The classes to report, the main one first."""
-        if chosen := self.info["settings"]["classes"]:
-            return [common_name(name) for name in chosen]
-        if len(labelled := self.labels.label[self.labels.counts > 0]):
-            return sorted(
-                set(labelled),
-                key=lambda name: (-int((labelled == name).sum()), name != TARGETS[0], name),
-            )
-        seen = set(self.detections.label[self.detections.score >= self.threshold])
-        return [name for name in TARGETS if name in seen or name == TARGETS[0]] + sorted(
-            seen - set(TARGETS)
+    def finished(self) -> bool:
+        """Whether it ran to its end without skipping a frame."""
+        played = self.info.get("played_frames", len(self.frames))
+        return bool(
+            self.info["state"] == "complete" and played >= self.info.get("planned_frames", 0)
         )
 
+    @cached_property
+    def classes(self) -> list[str]:
+        """The classes to report, the main one first."""
+        if self.scoring.classes:
+            names = ClassNames(LabelOptions.pick(self.info["settings"]).class_names)
+            return list(dict.fromkeys(names.rename(common_name(c)) for c in self.scoring.classes))
+        counts = self.labels.label[self.labels.counts > 0].value_counts()
+        if counts.empty:
+            counts = self.detections.label[self.detections.score >= self.threshold].value_counts()
+            if counts.empty or self.frames.distance_m.notna().any():  # MuFoRa's own set-up.
+                usual = [name for name in TARGETS if name in counts or name == TARGETS[0]]
+                return usual + sorted(set(counts.index) - set(TARGETS))
+        return sorted(counts.index, key=lambda name: (-counts[name], name != TARGETS[0], name))
+
     def judged_with(self, **settings: Any) -> "Run":
-        return replace(self, info=self.info | {"settings": self.info["settings"] | settings})
+        """Return the run under other scoring options. Its folder is not touched."""
+        run = replace(self, info=self.info | {"settings": self.info["settings"] | settings})
+        ours = any(facts.get("engine") != "python" for facts in self.info["models"].values())
+        if ours and run.threshold < min(self.info["settings"]["min_score"], self.threshold):
+            raise InputError(
+                f"--threshold {run.threshold:g}: {self.folder} kept only the scores from "
+                f"{self.info['settings']['min_score']:g} up; run it again with a lower --min-score"
+            )
+        found = self.detections
+        hits = (found.object != "") & (found.counts > 0) & (found.score >= run.threshold)
+        keys = [
+            pd.MultiIndex.from_frame(table[["row", "object"]])
+            for table in (self.labels, found[hits])
+        ]
+        labels = self.labels.assign(matched=keys[0].isin(keys[1]))
+        return replace(run, detections=found.assign(matched=hits), labels=labels)
+
+    def saved_as(self, folder: Path) -> "Run":
+        """Write a whole run folder of its own, in the current format."""
+        require_new(folder)
+        info = self.info | {"format_version": FORMAT_VERSION, "judged_from": str(self.folder)}
+        with atomic(folder) as partial:
+            for name, columns in TABLES.items():
+                table = getattr(self, name)[columns]
+                flags = {
+                    c: table[c].map({True: "true", False: "false"}) for c in FLAGS & {*columns}
+                }
+                write_table(partial / f"{name}.csv", table.assign(**flags), float_format=None)
+            if (self.folder / "worst").is_dir():
+                shutil.copytree(self.folder / "worst", partial / "worst")
+            write_info(partial, info)
+        return replace(self, folder=folder, info=info)
 
 
 def read_run(folder: Path) -> Run:
     if not (folder / "run.json").is_file():
         raise InputError(f"{folder}: has no run.json; give a run folder")
     info = read_json(folder / "run.json")
-    if not isinstance(info, dict) or info.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"{folder}: not in run format {FORMAT_VERSION}; update mufora")
-    frames = describe(_read_table(folder, "frames"))
+    version = info.get("format_version") if isinstance(info, dict) else None
+    if version not in (1, FORMAT_VERSION):
+        raise InputError(f"{folder}: not in run format 1 to {FORMAT_VERSION}; update mufora")
+    columns = format_1.COLUMNS if version == 1 else TABLES
+    tables = {name: _read_table(folder / f"{name}.csv", columns[name]) for name in TABLES}
+    if version == 1:
+        info = format_1.migrated_info(info)
+        tables = format_1.migrated(tables, info)
+    frames, conditions = group_conditions(tables["frames"])
     rows = frames[KEY].assign(row=frames.index)
-    tables = (
-        _read_table(folder, name).merge(rows, on=KEY)
-        for name in ("detections", "labels", "sensors")
-    )
-    return Run(folder, info, frames, *tables)
+    found, labels = (tables[name].merge(rows, on=KEY) for name in ("detections", "labels"))
+    # There, `sensor` is the one that was measured.
+    sensors = tables["sensors"].merge(rows.drop(columns="sensor").drop_duplicates(KEY[:-1]))
+    return Run(folder, info, frames, conditions, found, labels, sensors)
 
 
-def _read_table(folder: Path, name: str) -> pd.DataFrame:
-    path, columns = folder / f"{name}.csv", TABLES[name]
-    kinds = {
-        c: str
-        if c in _TEXT
-        else np.int64
-        if c == "stamp_ns"
-        else bool
-        if c in ("synthetic", "stamped")
-        else float
-        for c in columns
-    }
+def _kind(column: str) -> type:
+    if column in TEXTS:
+        return str
+    if column in FLAGS:
+        return bool
+    return np.int64 if column == "stamp_ns" else float
+
+
+def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
+    kinds = {column: _kind(column) for column in columns}
     try:
         content = path.read_bytes()
         whole_lines = io.BytesIO(content[: content.rfind(b"\n") + 1])
         unknown = {column: [""] for column, kind in kinds.items() if kind is float}
         table = pd.read_csv(
-            whole_lines,
-            usecols=columns,
-            dtype=kinds,
-            keep_default_na=False,
-            na_values=unknown,
+            whole_lines, usecols=columns, dtype=kinds, keep_default_na=False, na_values=unknown
         )
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error
-    for column in _TEXT.intersection(columns):
+    for column in TEXTS.intersection(columns):
         table[column] = table[column].str.removeprefix("'")
     return table
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def write_table(path: Path, table: pd.DataFrame, float_format: str | None = "%.6g") -> None:
     safe = {
         column: values.map(lambda value: guarded(value) if isinstance(value, str) else value)
         for column, values in table.items()
     }
     with atomic(path) as partial:
-        pd.DataFrame(safe).to_csv(partial, index=False, float_format="%.6g")
+        pd.DataFrame(safe).to_csv(partial, index=False, float_format=float_format)

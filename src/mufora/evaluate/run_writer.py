@@ -13,9 +13,10 @@ from typing import Any
 
 import mufora
 from mufora.errors import InputError
-from mufora.evaluate.rows import FORMAT_VERSION, KEY, TABLES, Key, Rows, csv_lines
+from mufora.evaluate.rows import Rows
+from mufora.evaluate.tables import FORMAT_VERSION, KEY, TABLES, Key, csv_lines
 from mufora.files import atomic, read_json, require_new
-from mufora.settings import Settings
+from mufora.options import Options
 
 MAX_PROBLEMS = 200
 _LIBRARIES = (
@@ -34,28 +35,58 @@ def write_info(folder: Path, info: dict[str, Any]) -> None:
         partial.write_text(json.dumps(info, indent=1) + "\n")
 
 
+def earlier_attempt(folder: Path, options: Options, command: str) -> dict[str, Any] | None:
+    """Return the run.json of an unfinished run that these options go on with, if there is one."""
+    earlier = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+    if earlier.get("state") in (None, "complete") or earlier.get("command") != command:
+        require_new(folder)
+        return None
+    tables = [folder / f"{name}.csv" for name in TABLES]
+    if earlier["state"] == "failed" and not earlier["counts"]["frames"]:
+        for file in (*tables, folder / "run.json"):  # A false start holds nothing.
+            file.unlink(missing_ok=True)
+        return None
+    if earlier["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{folder}: was begun by another release; `mufora report` still opens it, "
+            "and a new run needs another --out"
+        )
+    for name, value in options.as_parameters().items():
+        if name not in _FREE_TO_CHANGE and (was := earlier["settings"].get(name, value)) != value:
+            raise InputError(
+                f"{folder}: holds an unfinished run with {name} {was!r}; "
+                "use that to resume, or another --out"
+            )
+    return dict(earlier)
+
+
 class RunWriter:
     def __init__(
-        self, folder: Path, settings: Settings, command: str, resume: bool = False
+        self,
+        folder: Path,
+        settings: dict[str, Any],
+        command: str,
+        earlier: dict[str, Any] | None = None,
     ) -> None:
+        """`earlier` is the run.json of the attempt to go on with."""
         self.folder = folder
         self.done: set[Key] = set()
-        """The frames that an earlier attempt finished."""
+        """The rows that an earlier attempt finished."""
         self.info: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "state": "running",
             "command": command,
             "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-            "settings": settings.as_parameters(),
+            "settings": settings,
             "versions": versions(),
             "models": {},
+            "inputs_hash": "",
+            "inferences": 0,
             "problems": [],
+            **(earlier or {}),
+            "state": "running",
         }
         self._counts: Counter[str] = Counter()
-        resuming = resume and (folder / "run.json").exists()
-        if resuming:
-            self._check_same_run()
-        else:
+        if earlier is None:
             require_new(folder)
             folder.mkdir(parents=True, exist_ok=True)
         self._files = {name: (folder / f"{name}.csv").open("ab", buffering=0) for name in TABLES}
@@ -67,38 +98,26 @@ class RunWriter:
             ) from None
         for name in reversed(TABLES):
             self._start(name)
+        if earlier and earlier["state"] == "running":  # It was killed, so its count is behind.
+            self.info["inferences"] += self._counts.total() - earlier["counts"]["frames"]
         self.save()
-
-    def _check_same_run(self) -> None:
-        earlier = read_json(self.folder / "run.json")
-        if earlier.get("state") == "complete" or earlier.get("command") != self.info["command"]:
-            require_new(self.folder)
-        if earlier["state"] == "failed" and not earlier["counts"]["frames"]:
-            return  # A false start holds nothing, and its remedy is often another option.
-        for name, value in self.info["settings"].items():
-            if (
-                name not in _FREE_TO_CHANGE
-                and (was := earlier["settings"].get(name, value)) != value
-            ):
-                raise InputError(
-                    f"{self.folder}: holds an unfinished run with {name} {was!r}; "
-                    "use that to resume, or another --out"
-                )
-        self.info = earlier | {"state": "running"}
 
     def _start(self, table: str) -> None:
         """Write the header, or cut off the rows of a frame that was not finished."""
         kept = 0
+        # In `sensors`, the last part of the key is the sensor that was measured.
+        width = len(KEY) - 1 if table == "sensors" else len(KEY)
+        finished = {key[:width] for key in self.done}
         with (self.folder / f"{table}.csv").open("rb") as file:
             for line in file:
                 if not line.endswith(b"\n"):
                     break
                 cells = next(csv.reader([line.decode()]))
-                key: Any = tuple(cells[: len(KEY)])
+                key = tuple(cells[:width])
                 if kept and table == "frames":
                     self.done.add(key)
                     self._counts[cells[TABLES[table].index("status")]] += 1
-                elif kept and key not in self.done:
+                elif kept and key not in finished:
                     break
                 kept += len(line)
         self._files[table].truncate(kept)
@@ -115,13 +134,14 @@ class RunWriter:
             for table in TABLES:
                 self._append(table, rows.lines[table])
             self._counts[rows.status] += 1
+            self.info["inferences"] += rows.inferences
             self.note(*rows.problems)
 
     def note(self, *problems: str) -> None:
-        known = self.info["problems"]
+        listed = self.info["problems"]
         for problem in problems:
-            if len(known) < MAX_PROBLEMS and problem not in known:
-                known.append(problem)
+            if len(listed) < MAX_PROBLEMS and problem not in listed:
+                listed.append(problem)
 
     def save(self, **info: Any) -> None:
         self.info |= info | {"counts": {"frames": self._counts.total(), **self._counts}}

@@ -2,78 +2,47 @@
 
 import pandas as pd
 
-from mufora.evaluate.coco_metrics import MAP_COLUMNS, average_precision, size_class
-from mufora.evaluate.matching import Matches
+from mufora.evaluate.coco_metrics import MAP_COLUMNS, average_precision, boxed_frames, size_class
+from mufora.evaluate.metrics import RATE_COLUMNS, error_rates, rates, reported
+from mufora.evaluate.trials import Trials
 
-CELL = ["model", "variant", "condition", "distance_m"]
-COLUMNS = [
-    "model",
-    "variant",
-    "label",
-    "condition",
-    "distance_m",
-    "frames",
-    "detection_rate",
-    "confidence",
-]
+CELL = ["model", "variant", "sensor", "condition", "distance_m"]
+_COUNTS = ["frames", "objects", "targets", "found"]
 
 
-def summarize(matches: Matches) -> pd.DataFrame:
-    """`frames` counts those in which the class could be found."""
+def summarize(trials: Trials) -> pd.DataFrame:
+    """A cell without any labelled frame has no rate, only what was reported there."""
     keys = [*CELL, "label"]
-    per_frame = matches.trials.groupby([*keys, "row"], dropna=False).score.max().reset_index()
-    table = (
-        per_frame.assign(hit=per_frame.score.notna())
-        .groupby(keys, dropna=False)
-        .agg(frames=("hit", "size"), detection_rate=("hit", "mean"), confidence=("score", "mean"))
-        .reset_index()
-    )
-    columns = COLUMNS
-    if matches.trials.verified.any():
-        table = table.merge(
-            _error_rates(matches.trials, matches.alarms, keys), on=keys, how="outer"
-        )
-        precision = average_precision(matches, CELL)
-        table = table.merge(precision, on=keys, how="left") if len(precision) else table
-        columns = [*COLUMNS, *MAP_COLUMNS, "fnr", "fdr"]
-    severity = matches.frames.groupby("condition").severity.first()
-    table = table.assign(
-        frames=table.frames.fillna(0).astype(int),
-        rank=table.label.map({name: i for i, name in enumerate(matches.classes)}),
-        severity=table.condition.map(severity),
-    )
-    table = table.sort_values(["model", "rank", "severity", "condition", "variant", "distance_m"])
-    return table.reindex(columns=columns).reset_index(drop=True)
+    columns = ["model", "variant", "sensor", "label", "condition", "distance_m", *RATE_COLUMNS]
+    labelled = trials.frames.loc[trials.frames.truth != "", CELL].drop_duplicates()
+    table = reported(trials.reports, keys).merge(labelled, how="left", indicator=True)
+    table = table[table.pop("_merge") == "left_only"]
+    if len(table):
+        columns += ["frames_with_detection", "detections_per_frame"]
+    if trials.has_reference:
+        rated = error_rates(rates(trials.targets, keys), trials.alarms, keys)
+        if len(precision := average_precision(trials, CELL)):
+            rated = rated.merge(precision, on=keys, how="left")
+        table = pd.concat([rated, table]) if len(table) else rated
+        columns += [*MAP_COLUMNS, "fnr", "fdr"]
+    table = table.reindex(columns=columns)
+    table[_COUNTS] = table[_COUNTS].astype(float).fillna(0).astype(int)
+    table["rank"] = table.label.map({name: i for i, name in enumerate(trials.classes)})
+    table = table.sort_values(["model", "rank", "sensor", "condition", "variant", "distance_m"])
+    return table[columns].reset_index(drop=True)
 
 
-def by_size(matches: Matches) -> pd.DataFrame:
+def by_size(trials: Trials) -> pd.DataFrame:
     """Per model, variant and size class. mAP is the mean over classes; the rates pool them."""
-    if not (matches.frames.truth == "labels").any():
+    frames, keys = boxed_frames(trials), ["model", "variant", "size"]
+    if not trials.targets.row.isin(frames.index).any():
         return pd.DataFrame()
-    keys = ["model", "variant", "size"]
-    sized = [
-        pd.concat([t.assign(size="all"), t.assign(size=size_class(t, matches.frames))])
-        for table in (matches.trials, matches.alarms)
-        for t in [table[table.truth == "labels"]]
-    ]
-    precision = (
-        average_precision(matches, keys[:2], sizes=True)
-        .groupby(keys, sort=False)[MAP_COLUMNS]
-        .mean()
-    )
-    objects = sized[0].groupby(keys).size().rename("objects")
-    return (
-        precision.join(objects)
-        .reset_index()
-        .merge(_error_rates(sized[0], sized[1], keys), how="left")
-    )
 
+    def sized(rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows[rows.row.isin(frames.index)]
+        return pd.concat([rows.assign(size="all"), rows.assign(size=size_class(rows, frames))])
 
-def _error_rates(trials: pd.DataFrame, alarms: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    missed = 1 - trials[trials.verified].groupby(keys, dropna=False).hit.mean()
-    false = alarms.groupby(keys, dropna=False).false.mean()
-    return (
-        missed.rename("fnr")
-        .reset_index()
-        .merge(false.rename("fdr").reset_index(), on=keys, how="outer")
-    )
+    precision = average_precision(trials, keys[:2], sizes=True)
+    precision = precision.groupby(keys, sort=False)[MAP_COLUMNS].mean().reset_index()
+    errors = error_rates(rates(sized(trials.targets), keys), sized(trials.alarms), keys)
+    return precision.merge(errors[[*keys, "objects", "targets", "fnr", "fdr"]], how="left")

@@ -1,43 +1,74 @@
 """95% intervals that respect that neighbouring frames are near-duplicates."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import betaincinv
 
 from mufora.frames import Array
 
-MIN_CLUSTERS = 5
-_BLOCKS, _MIN_BLOCK_FRAMES = 6, 5
-_Z = 1.96
+TAIL = 0.025
+BLOCK_NS = 10 * 10**9
+"""Moments of a recording that are this far apart pass as independent."""
+MIN_UNITS = 6
+"""With fewer, even the most one-sided outcome has more than a 5% chance."""
+SUBSETS = 511
 
 
-def clusters(rows: pd.DataFrame) -> Array:
-    """Number the units that can pass as independent.
+def units(rows: pd.DataFrame) -> Array:
+    """Number what can pass as independent: unrelated images, and blocks of each recording."""
+    sequence, stamps_ns = pd.factorize(rows.sequence)[0], rows.stamp_ns.to_numpy()
+    starts_ns = np.full(sequence.max(initial=0) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(starts_ns, sequence, stamps_ns)
+    block = (stamps_ns - starts_ns[sequence]) // BLOCK_NS
+    part = np.where(rows.stamped.to_numpy(), block, pd.factorize(rows.frame)[0])
+    return np.asarray(pd.factorize(sequence * (part.max(initial=0) + 1) + part)[0])
 
-    Those are unrelated images; else whole sequences; and where these are too few, long blocks of
-    each, which then speak for that recording alone.
+
+def effective_size(*groupings: Array) -> float:
+    """Return how many independent trials some are worth, if those of a group count as one.
+
+    It does not look at the outcomes: a run without a miss says nothing of how misses cluster.
     """
-    sequence = pd.factorize(rows.sequence)[0]
-    stamps_ns, part = rows.stamp_ns.to_numpy(), np.zeros(len(rows), int)
-    stamped = rows.stamped.to_numpy()
-    for number in range(count := int(sequence.max(initial=-1)) + 1):
-        own = sequence == number
-        if count < MIN_CLUSTERS or not stamped[own].all():
-            moments, rank = np.unique(stamps_ns[own], return_inverse=True)
-            blocks = min(-(-_BLOCKS // count), max(len(moments) // _MIN_BLOCK_FRAMES, 1))
-            part[own] = rank * blocks // len(moments) if stamped[own].all() else rank
-    return np.asarray(np.unique(sequence * (len(rows) + 1) + part, return_inverse=True)[1])
+    sizes = (np.bincount(group).astype(float) for group in groupings)
+    return min(float(size.sum() ** 2 / (size @ size)) for size in sizes)
 
 
-def rate_interval(hits: Array, cluster: Array) -> tuple[float, float]:
-    """Wilson's interval, at the sample size that the spread between clusters implies."""
-    rate, count = float(hits.mean()), int(cluster.max()) + 1
-    residuals = np.bincount(cluster, hits - rate)
-    size = float(count)  # Without any spread to go by, a cluster counts as one trial.
-    if count > 1 and (spread := float(residuals @ residuals)) > 1e-12:
-        variance = count / (count - 1) * spread / len(hits) ** 2
-        size = min(rate * (1 - rate) / variance, len(hits)) * (_Z / stdtrit(count - 1, 0.975)) ** 2
-        size = max(size, 1.0)
-    middle = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    half = _Z / (1 + _Z**2 / size) * np.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
-    return max(middle - half, 0.0), min(middle + half, 1.0)
+def rate_interval(rate: float, size: float) -> tuple[float, float]:
+    """Clopper and Pearson's interval. At a given size, fewer misses never lower a bound."""
+    hits, misses = rate * size, (1 - rate) * size
+    low = betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1.0
+    return float(low), float(high)
+
+
+def subsets(count: int) -> Array:
+    """Return which of so many units each subset holds: the whole first, and none if too few."""
+    if count < MIN_UNITS:
+        return np.ones((1, count), int)
+    if 2**count - 1 <= SUBSETS:
+        return np.array(list(product((1, 0), repeat=count))[:-1])
+    halves = np.random.default_rng(0).integers(2, size=(SUBSETS - 1, count))
+    return np.vstack([np.ones(count, int), halves])
+
+
+def change_interval(changes: Array, count: int) -> tuple[float, float]:
+    """Return the interval of a paired change, from its value on each of `subsets(count)`.
+
+    This is Hartigan's method. It excludes zero exactly when a sign-flip test on the units rejects.
+    """
+    if count < MIN_UNITS or np.isnan(changes[0]):
+        return np.nan, np.nan
+    rank = int((len(changes) + 1) * TAIL) - 1
+    # A subset that lacks the measure speaks for neither side.
+    low = np.sort(np.nan_to_num(changes, nan=-np.inf))[rank]
+    high = np.sort(np.nan_to_num(changes, nan=np.inf))[-1 - rank]
+    if not np.isfinite(high - low):
+        return np.nan, np.nan
+    if high - low > 1e-12:
+        return float(low), float(high)
+    # All units agree, and yet a share of others may not.
+    unseen = 1 - TAIL ** (1 / count)
+    ends = (-1.0, 1.0) if abs(low) < 1e-12 else (0.0, float(np.sign(low) * max(abs(low), 1)))
+    return min(low + unseen * (e - low) for e in ends), max(low + unseen * (e - low) for e in ends)

@@ -13,6 +13,9 @@ Cloud: TypeAlias = NDArray[Any]
 
 MAX_PIXELS = 50_000_000
 MAX_POINTS = 20_000_000
+BRIGHTNESS_FIELDS = ("intensity", "i", "intensities", "reflectivity", "reflectance", "signal")
+RANGE_FIELDS = ("range", "distance")
+"""Where drivers repeat a point's distance."""
 
 
 def columns(cloud: Cloud) -> Array:
@@ -29,22 +32,36 @@ def make_cloud(xyz: Array, **fields: Array) -> Cloud:
     return cloud
 
 
+def copied(cloud: Cloud) -> Cloud:
+    """Copy whole points. NumPy's own copy leaves the padding between fields uninitialised."""
+    return cloud.view(f"V{cloud.dtype.itemsize}").copy().view(cloud.dtype)
+
+
 def without(cloud: Cloud, lost: Array) -> Cloud:
     """Drop points. An organised cloud keeps its grid and gets NaN in their place."""
     if cloud.ndim == 1:
-        return cloud.take(np.flatnonzero(~lost))
-    cloud = cloud.copy()
+        points = cloud.view(f"V{cloud.dtype.itemsize}")
+        return points.take(np.flatnonzero(~lost)).view(cloud.dtype)
+    cloud, lost = copied(cloud), lost.reshape(cloud.shape)
     for axis in "xyz":
-        cloud[axis][lost.reshape(cloud.shape)] = np.nan
+        cloud[axis][lost] = np.nan
+    for name in fields_among(cloud, (*RANGE_FIELDS, *BRIGHTNESS_FIELDS)):
+        cloud[name][lost] = 0
     return cloud
+
+
+def fields_among(cloud: Cloud, names: tuple[str, ...]) -> list[str]:
+    """Return those of the names that are fields with one value per point."""
+    return [n for n in names if n in (cloud.dtype.names or ()) and not cloud.dtype[n].shape]
 
 
 def intensity(cloud: Cloud) -> Array | None:
     """Return one intensity per point, or None if the cloud has no usable ones."""
-    if "intensity" not in (cloud.dtype.names or ()) or cloud.dtype["intensity"].shape:
-        return None
-    values = np.nan_to_num(cloud["intensity"].ravel().astype(np.float32))
-    return values if values.any() else None
+    for name in fields_among(cloud, BRIGHTNESS_FIELDS):
+        values = np.nan_to_num(cloud[name].ravel().astype(np.float32))
+        if values.any():
+            return values
+    return None
 
 
 def transform(target_from_source: Array, xyz: Array) -> Array:

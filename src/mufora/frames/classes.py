@@ -1,5 +1,7 @@
 """Class names. COCO's are the common language of models and labels."""
 
+from mufora.errors import InputError
+
 COCO91 = [
     "",
     "person",
@@ -115,3 +117,34 @@ _SYNONYMS = {
 def common_name(name: str) -> str:
     plain = " ".join(name.lower().replace("_", " ").split())
     return _SYNONYMS.get(plain, plain)
+
+
+class ClassNames:
+    """`--class-names`: coco80, coco91, OLD=NEW pairs, or names in the order of their ids."""
+
+    def __init__(self, entries: tuple[str, ...] = ()) -> None:
+        self._table: dict[str, str] = {}
+        for position, entry in enumerate(entries):
+            old, equals, new = entry.partition("=")
+            if scheme := {"coco80": COCO80, "coco91": COCO91}.get(entry.lower()):
+                self._table |= {str(i): name or str(i) for i, name in enumerate(scheme)}
+            elif equals:
+                self._table[common_name(old)] = common_name(new)
+            else:
+                self._table[str(position)] = common_name(entry)
+
+    def read(self, text: str, origin: object) -> str:
+        """Return the name for a class as a message or file gives it, which may be a number."""
+        name = common_name(text)
+        if not name.isdecimal():
+            return name
+        if not any(old.isdecimal() for old in self._table):
+            raise InputError(
+                f"{origin}: class id {name} is a number, and schemes differ; "
+                "give --class-names coco80, coco91 or ID=NAME pairs"
+            )
+        return self._table.get(name, name)
+
+    def rename(self, name: str) -> str:
+        """Apply the pairs of names. That happens once, when results meet labels."""
+        return self._table.get(name, name)

@@ -1,5 +1,5 @@
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,20 @@ ANY_CLASS = "*"
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Boxes in source pixels. As labels, a score of 0 marks a crowd or a region to ignore."""
+    """The objects that one sensor shows. As labels, a score of 0 marks one to ignore."""
 
     xyxy: Array
+    """Boxes in the published image's pixels; NaN for objects around the vehicle."""
     score: Array
     label: Array
     nearest_xyz: Array
-    """N x 3: the object's nearest surface in the left camera's axes, NaN if unknown."""
+    """N x 3: its nearest surface in its camera's axes or in `base_link`, NaN if unknown."""
     lidar_points: Array
     """Points on the object: NaN before fusion, 0 where the range is from stereo."""
+    id: Array
+    """Text that lasts while an object is in view, or is empty."""
+    occlusion: Array
+    """The share of the object that is hidden, NaN if unknown."""
 
     @classmethod
     def of(
@@ -29,6 +34,8 @@ class Detections:
         score: Any = (),
         label: Iterable[str] = (),
         nearest_xyz: Any = None,
+        ids: Iterable[str] | None = None,
+        occlusion: Any = None,
     ) -> "Detections":
         boxes = np.asarray(xyxy, float).reshape(-1, 4)
         if nearest_xyz is None:
@@ -39,6 +46,8 @@ class Detections:
             np.array(list(label), object),
             np.asarray(nearest_xyz, float).reshape(-1, 3),
             np.full(len(boxes), np.nan),
+            np.array([""] * len(boxes) if ids is None else list(ids), object),
+            np.full(len(boxes), np.nan) if occlusion is None else np.asarray(occlusion, float),
         )
         if not len(boxes) == len(found.score) == len(found.label) == len(found.nearest_xyz):
             raise ValueError("detections need one score and one label per box")
@@ -53,6 +62,9 @@ class Detections:
 
     def __getitem__(self, chosen: Array | slice) -> "Detections":
         return Detections(*(getattr(self, f.name)[chosen] for f in fields(self)))
+
+    def renamed(self, rename: Callable[[str], str]) -> "Detections":
+        return replace(self, label=np.array([rename(label) for label in self.label], object))
 
     @property
     def range_m(self) -> Array:

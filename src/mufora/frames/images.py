@@ -3,6 +3,7 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,11 +18,16 @@ _open = PIL.Image.open  # Ultralytics replaces it with one that installs package
 getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # We name broken files ourselves.
 
 
+def open_header(content: bytes) -> Any:
+    """Return Pillow's description of an image file, without its pixels."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return _open(io.BytesIO(content))
+
+
 def decode_image(content: bytes, origin: object) -> Image:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            header = _open(io.BytesIO(content))
+        header = open_header(content)
         if header.width * header.height > MAX_PIXELS:
             raise PIL.Image.DecompressionBombError
         header.verify()  # Else libpng prints its own complaint.

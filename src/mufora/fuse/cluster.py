@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-from mufora.frames import Array, Camera
+from mufora.frames import Array, Lens
+from mufora.frames.arrays import lengths
 from mufora.frames.detections import iou
 from mufora.fuse.floor import Floor
-from mufora.fuse.plausibility import IMPLAUSIBLE, SIZES_M, plausibility
+from mufora.fuse.plausibility import IMPLAUSIBLE, SIZES_M, Sight, plausibility
 
 MIN_POINTS = 3
 _SAME_OBJECT_IOU = 0.7
@@ -19,14 +20,14 @@ _DEPTHS_M = (np.arange(_BINS) + 0.5) * _BIN_M
 class Frustums:
     """The points above the floor, laid out in the image."""
 
-    def __init__(self, xyz: Array, camera: Camera, floor: Floor | None) -> None:
-        usable = (xyz[2] > 0.1) & (xyz[2] < _BINS * _BIN_M - 1)
+    def __init__(self, xyz: Array, lens: Lens, floor: Floor | None) -> None:
+        usable = (xyz[2] > 0.1) & (lengths(xyz) < _BINS * _BIN_M - 1)
         if floor is not None:
             usable &= floor.height_m(xyz) > 0.12 + 0.003 * xyz[2]
         self._xyz = xyz.compress(usable, axis=1)
-        u, v = camera.project(self._xyz)
+        u, v = lens.project(self._xyz)
         self._u, self._v = u + 0.5, v + 0.5  # Boxes count from the first pixel's corner.
-        self._camera, self._floor = camera, floor
+        self._lens, self._floor = lens, floor
         self._claims: list[tuple[Array, Array]] = []
 
     def points_of(self, box: Array, label: str) -> Array | None:
@@ -42,7 +43,8 @@ class Frustums:
                 around[taken] = False
         near = np.flatnonzero(around)
         across = (self._u[near] - middle) / half
-        bins = (self._xyz[2][near] / _BIN_M).astype(np.intp)
+        sight = Sight.of(box, self._lens)
+        bins = (sight.axis @ self._xyz[:, near] / _BIN_M).clip(0).astype(np.intp)
         inside = np.abs(across) <= 1
         if inside.sum() < MIN_POINTS:
             return None
@@ -59,12 +61,12 @@ class Frustums:
         within = count(inside)
         excess = within - 1.3 * beside - 4 * np.sqrt(beside)
         central = count(inside, 1 - 0.7 * across[inside] ** 2) / within.clip(0.5)
-        likely = plausibility(_DEPTHS_M[:size], box, label, self._camera, self._floor)
+        likely = plausibility(_DEPTHS_M[:size], sight, label, self._floor)
         score = excess * central * likely * ((likely > IMPLAUSIBLE) & (excess >= MIN_POINTS / 2))
         peak = int(score.argmax())
         if score[peak] <= 0:
             return None
-        width_m = 2 * half * _DEPTHS_M[peak] / self._camera.fx
+        width_m = sight.width * _DEPTHS_M[peak]
         reach = int(SIZES_M.get(label, (0, 0, max(width_m, 0.3)))[2] / _BIN_M)
         solid = within - beside - 2 * np.sqrt(beside) > 0.02 * excess[peak]
         first = peak - _run(solid[peak::-1][:reach])

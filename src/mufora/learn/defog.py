@@ -13,16 +13,16 @@ from mufora.errors import InputError
 from mufora.files import atomic
 from mufora.frames import Array, Image
 from mufora.frames.arrays import transform
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
 from mufora.learn.fitting import CLEAR, MEASURED, MOTION, fit, render
 from mufora.learn.folder import training_folder
-from mufora.learn.views import View
+from mufora.learn.views import PosedView
+from mufora.options import Options, SourceOptions
 from mufora.pipeline.stages import Stages
 from mufora.pipeline.variants import variants
 from mufora.restore.dehaze import dark_channel
-from mufora.settings import Settings
-from mufora.sources.opening import evenly_spaced, open_source
+from mufora.sources.opening import open_source
 from mufora.sources.sequence import Sequence
-from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
 
 MIN_TRAVEL_M = 3.0
 MAX_VIEWS = {True: 24, False: 8}
@@ -31,25 +31,25 @@ _HOLD_EVERY = 4
 
 
 @dataclass(frozen=True)
-class Options:
+class Fitting:
     steps: int
     start_visibility_m: float
     clear: str
     """A glob for the clear recording, `auto` or `none`."""
 
 
-def defog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any]]:
-    device = pick_device(settings.device)
-    views, truths, basis = _gather(settings, options)
-    with training_folder("defog", settings, vars(options)) as (folder, info):
-        torch.manual_seed(settings.seed)
+def defog(options: Options, fitting: Fitting) -> tuple[Path, dict[str, Any]]:
+    device = pick_device(options.detector.device)
+    views, truths, basis = _gather(options, fitting)
+    with training_folder("defog", options, vars(fitting)) as (folder, info):
+        torch.manual_seed(options.weather.seed)
         scans = [transform(v.world_from_camera, v.points()) for v in views if not v.held_out]
         world = scans[-1] if basis == CLEAR else np.concatenate(scans, axis=1)
         _, cell, counts = np.unique(world.T // 1, axis=0, return_inverse=True, return_counts=True)
         world = world[:, counts[cell.ravel()] > 2]  # A stray echo would become a wall.
         rays = [view.rays(world, device) for view in views]
         field, betas, lifted = fit(
-            views, rays, world, basis, options.steps, options.start_visibility_m, device
+            views, rays, world, basis, fitting.steps, fitting.start_visibility_m, device
         )
         rows = []
         for view, own, truth, beta in zip(views, rays, truths, betas, strict=True):
@@ -82,29 +82,24 @@ def _median(rows: list[dict[str, Any]], name: str) -> float | None:
     return float(np.median(known)) if known else None
 
 
-def _gather(settings: Settings, options: Options) -> tuple[list[View], list[Image | None], str]:
+def _gather(options: Options, fitting: Fitting) -> tuple[list[PosedView], list[Image | None], str]:
     """Return the views, their clear images where we added the fog, and what fixes its density."""
-    sequences, chosen = open_source(settings).sequences, variants(settings)
+    sequences, chosen = open_source(options.source).sequences, variants(options)
     sequences = [s for s in sequences if s.moving] if len(sequences) > 1 else sequences
     if len(sequences) != 1 or len(chosen) != 1:
         raise InputError(
-            f"{settings.source}: defog fits one sequence in one fog; "
+            f"{options.source.source}: defog fits one sequence in one fog; "
             "choose with --sequence and --fog"
         )
-    sequence, stages = evenly_spaced(sequences[0], MAX_VIEWS[sequences[0].moving]), Stages(settings)
+    sequence, stages = (
+        sequences[0].evenly_spaced(MAX_VIEWS[sequences[0].moving]),
+        Stages.of(options),
+    )
     views, truths = [], list[Image | None]()
     for index in sequence.indices:
-        recorded, pose = sequence.frame(index), sequence.poses(index)
-        if recorded.left is None or (sequence.moving and pose is None):
-            continue
-        if not (
-            recorded.calibration
-            and recorded.calibration.camera_from_lidar.keys() & recorded.clouds.keys()
-        ):
-            continue
-        (frame,) = stages.apply(recorded, chosen, sequence.progress(index))
-        views.append(View(frame, recorded.calibration.base_from_camera if pose is None else pose))
-        truths.append(recorded.left if chosen[0].adds_weather else None)
+        if view := PosedView.of(sequence.frame(index), sequence.moving):
+            views.append(replace(view, frame=stages.apply(view.frame, chosen, sequence)[0]))
+            truths.append(view.image if chosen[0].adds_weather else None)
     if not views:
         raise InputError(
             f"{sequence.name}: no frame has an image, a calibrated cloud and a pose; use hall, "
@@ -121,7 +116,7 @@ def _gather(settings: Settings, options: Options) -> tuple[list[View], list[Imag
             truths,
             MOTION,
         )
-    if clear := _clear_view(settings, options.clear, sequence):
+    if clear := _clear_view(options.source, fitting.clear, sequence):
         return [*views, clear], [*truths, None], CLEAR
     if not all(view.frame.conditions.visibility_smoothed_m for view in views):
         raise InputError(
@@ -131,33 +126,31 @@ def _gather(settings: Settings, options: Options) -> tuple[list[View], list[Imag
     return views, truths, MEASURED
 
 
-def _clear_view(settings: Settings, pattern: str, foggy: Sequence) -> View | None:
+def _clear_view(source: SourceOptions, pattern: str, foggy: Sequence) -> PosedView | None:
     if pattern == "none" or foggy.moving:
         return None
     known = foggy.conditions
     same = ("dry", known.lighting, known.distance_m or -1)
     for other in open_source(
-        replace(settings, sequence=() if pattern == "auto" else (pattern,))
+        replace(source, sequence=() if pattern == "auto" else (pattern,))
     ).sequences:
         own = other.conditions
         if other.name != foggy.name and (
             pattern != "auto" or (own.weather, own.lighting, own.distance_m) == same
         ):
-            frame, reference = other.frame(other.indices[0]), foggy.calibration(0)
+            view = PosedView.of(other.frame(other.indices[0]), moves=False)
             # Another day's recording has another calibration, as the rig was moved.
-            unmoved = pattern != "auto" or frame.calibration is reference
-            if frame.left is not None and frame.calibration and unmoved:
-                return View(frame, frame.calibration.base_from_camera, clear=True)
+            if view and (pattern != "auto" or other.first_rig is foggy.first_rig):
+                return replace(view, clear=True)
     return None
 
 
 def _save(
-    view: View, image: Image, depth_m: Array, truth: Image | None, folder: Path
+    view: PosedView, image: Image, depth_m: Array, truth: Image | None, folder: Path
 ) -> dict[str, Any]:
     frame = view.frame
-    assert frame.left is not None
     files = {
-        "foggy": frame.left,
+        "foggy": view.image,
         "defogged": image,
         "depth": (depth_m * 256).clip(0, 2**16 - 1).astype(np.uint16),
     }
@@ -172,6 +165,6 @@ def _save(
     if truth is not None:
         row |= {
             "psnr_db": cv2.PSNR(image, truth),
-            "dark_channel_psnr_db": cv2.PSNR(dark_channel(frame.left), truth),
+            "dark_channel_psnr_db": cv2.PSNR(dark_channel(view.image), truth),
         }
     return row

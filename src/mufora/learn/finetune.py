@@ -1,7 +1,7 @@
 """Fine-tunes a detector with its library's own trainer."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,56 +10,32 @@ import yaml
 from mufora.detect import offline
 from mufora.detect.detector import pick_device
 from mufora.detect.networks import load_network
-from mufora.detect.weights import Weights, find_weights
+from mufora.detect.weights import find_weights
 from mufora.errors import InputError
 from mufora.files import atomic
 from mufora.learn.folder import training_folder
+from mufora.learn.job import Job, Schedule
 from mufora.learn.training_set import Mix, write_training_set
+from mufora.options import Options
 from mufora.progress import say
-from mufora.settings import Settings
 from mufora.sources.opening import open_source
 
-_LEARNING_RATES = {"yolo": 1e-4, "detr": 1e-5, "rcnn": 5e-5}
 
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    batch: int
-    size: int
-    """Of the network's input; 0 keeps the model's own."""
-    learning_rate: float
-    """0 takes the family's."""
-
-
-@dataclass(frozen=True)
-class Job:
-    weights: Weights
-    folder: Path
-    records: list[dict[str, Any]]
-    classes: list[str]
-    schedule: Schedule
-    device: str
-    seed: int
-
-    @property
-    def learning_rate(self) -> float:
-        return self.schedule.learning_rate or _LEARNING_RATES[self.weights.family]
-
-
-def finetune(settings: Settings, mix: Mix, schedule: Schedule) -> Path:
+def finetune(options: Options, mix: Mix, schedule: Schedule) -> Path:
     """Return the folder, which `--model` takes."""
-    if len(settings.models) != 1:
+    if len(options.detector.models) != 1:
         raise InputError("--model: give the one model to start from")
     source, device, weights = (
-        open_source(settings),
-        pick_device(settings.device),
-        find_weights(settings.models[0]),
+        open_source(options.source),
+        pick_device(options.detector.device),
+        find_weights(options.detector.models[0]),
     )
     classes = load_network(weights)[1].classes
-    with training_folder("finetune", settings, asdict(mix) | asdict(schedule)) as (folder, info):
-        records = write_training_set(source, settings, mix, classes, folder / "data")
-        job = Job(weights, folder.absolute(), records, classes, schedule, device, settings.seed)
+    with training_folder("finetune", options, asdict(mix) | asdict(schedule)) as (folder, info):
+        records = write_training_set(source, options, mix, classes, folder / "data")
+        job = Job(
+            weights, folder.absolute(), records, classes, schedule, device, options.weather.seed
+        )
         if weights.family == "yolo":
             info["losses"] = _train_yolo(job)
         else:

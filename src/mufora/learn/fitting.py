@@ -5,13 +5,13 @@ import torch
 
 from mufora.errors import InputError
 from mufora.frames import Array, Image
-from mufora.frames.calibration import range_per_depth
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.frames.lens import range_per_depth
 from mufora.learn.field import Field, Fog, Rays
-from mufora.learn.views import View
+from mufora.learn.views import PosedView
 from mufora.progress import Progress
-from mufora.weather.camera import haziest_colour
 from mufora.weather.light import LINEAR, arrays
-from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.weather.look import haziest_colour
 
 MOTION, CLEAR, MEASURED = "motion", "clear recording", "measured visibility"
 """What fixes the fog's density."""
@@ -19,7 +19,7 @@ _RAYS = 3072
 
 
 def fit(
-    views: list[View],
+    views: list[PosedView],
     rays: list[Rays],
     world: Array,
     basis: str,
@@ -47,8 +47,7 @@ def fit(
     low, high = torch.tensor(
         np.quantile(world, [0.001, 0.999], axis=1), dtype=torch.float32, device=device
     )
-    first = views[0].frame.left
-    assert first is not None
+    first = views[0].image
     airlight = torch.tensor(LINEAR[haziest_colour(first)], device=device, requires_grad=True)
     reference_m = float(lidar_m[ranged].median()) * (basis == MOTION)
     usual = colours[ranged].median(0).values if reference_m else 0.5 * airlight.detach()
@@ -109,7 +108,7 @@ def fit(
 
 
 @torch.no_grad()
-def render(field: Field, fog: Fog, rays: Rays, view: View) -> tuple[Image, Array]:
+def render(field: Field, fog: Fog, rays: Rays, view: PosedView) -> tuple[Image, Array]:
     parts = []
     for start in range(0, len(rays.guide_m), 2**14):
         weight, colour, range_m = field(rays[start : start + 2**14])
@@ -118,5 +117,5 @@ def render(field: Field, fog: Fog, rays: Rays, view: View) -> tuple[Image, Array
                 weight[..., None] * torch.cat([fog.veil(colour, range_m), range_m[..., None]], -1)
             ).sum(1)
         )
-    planes = torch.cat(parts).T.reshape(4, view.camera.height, view.camera.width).cpu().numpy()
-    return arrays().encode(planes[:3]), planes[3] / range_per_depth(view.camera)
+    planes = torch.cat(parts).T.reshape(4, view.lens.height, view.lens.width).cpu().numpy()
+    return arrays().encode(planes[:3]), planes[3] / range_per_depth(view.lens)

@@ -13,10 +13,9 @@ from torch.nn.functional import l1_loss
 from mufora.detect.detector import pick_device
 from mufora.errors import InputError
 from mufora.files import atomic
-from mufora.frames.frame import LEFT
 from mufora.learn.folder import training_folder
+from mufora.options import Options, SourceOptions
 from mufora.progress import Progress
-from mufora.settings import Settings
 from mufora.sources.opening import open_source
 from mufora.weather.learned import WEIGHTS, to_tensor
 from mufora.weather.translator import SCRATCH, TO_CLEAR, TO_FOG, Translator
@@ -27,7 +26,7 @@ _SAVE_EVERY = 200
 
 
 @dataclass(frozen=True)
-class Options:
+class Training:
     foggy: str
     base: str
     steps: int
@@ -35,20 +34,22 @@ class Options:
     batch: int
 
 
-def _images(settings: Settings, foggy: bool, size: int) -> torch.Tensor:
+def _images(source: SourceOptions, foggy: bool, size: int) -> torch.Tensor:
     """Where a source knows its weather, take only the frames that are of this kind."""
     items = [
         (sequence, index)
-        for sequence in open_source(settings).sequences
+        for sequence in open_source(source).sequences
         for index in sequence.indices
         for known in [sequence.conditions_at(index)]
         if known.weather in (None, "fog" if foggy else "dry") and known.lighting in (None, "light")
     ]
-    frames = (s.frame(i, [LEFT]) for s, i in items[:: len(items) // MAX_IMAGES + 1])
-    images = [to_tensor(frame.left, size).half() for frame in frames if frame.left is not None]
+    frames = (s.frame(i, only_images=True) for s, i in items[:: len(items) // MAX_IMAGES + 1])
+    images = [
+        to_tensor(view.image, size).half() for frame in frames for view in frame.views.values()
+    ]
     if not images:
         raise InputError(
-            f"{settings.source}: has no {'foggy' if foggy else 'clear'} images; give CLEAR first, "
+            f"{source.source}: has no {'foggy' if foggy else 'clear'} images; give CLEAR first, "
             "then FOGGY"
         )
     return torch.stack(images)
@@ -72,26 +73,26 @@ def _judged(critic: nn.Module, images: torch.Tensor, real: bool) -> torch.Tensor
     return (verdict - float(real)).square().mean()
 
 
-def learn_fog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any]]:
-    device = pick_device(settings.device)
-    torch.manual_seed(settings.seed)
-    if Path(options.base).exists():
-        options = replace(options, base=str(Path(options.base).absolute()))
-    model = Translator(options.base).to(device)
+def learn_fog(options: Options, training: Training) -> tuple[Path, dict[str, Any]]:
+    device = pick_device(options.detector.device)
+    torch.manual_seed(options.weather.seed)
+    if Path(training.base).exists():
+        training = replace(training, base=str(Path(training.base).absolute()))
+    model = Translator(training.base).to(device)
     sets = {
-        TO_CLEAR: _images(settings, False, options.size),
-        TO_FOG: _images(replace(settings, source=options.foggy), True, options.size),
+        TO_CLEAR: _images(options.source, False, training.size),
+        TO_FOG: _images(replace(options.source, source=training.foggy), True, training.size),
     }
     critics, rate = (
         nn.ModuleList([_critic(), _critic()]).to(device),
-        4e-4 if options.base == SCRATCH else 5e-6,
+        4e-4 if training.base == SCRATCH else 5e-6,
     )
     optimizers = [
         torch.optim.Adam(p, lr, (0.5, 0.999))
         for p, lr in ((list(model.learned().values()), rate), (list(critics.parameters()), 2e-4))
     ]
     parts: list[Any] = [critics, *optimizers]
-    with training_folder("learn-fog", settings, vars(options)) as (folder, info):
+    with training_folder("learn-fog", options, vars(training)) as (folder, info):
         checkpoint, history = folder / "checkpoint.pt", list[dict[str, float]]()
         if checkpoint.exists():
             stored = torch.load(checkpoint, device, weights_only=True)
@@ -99,18 +100,18 @@ def learn_fog(settings: Settings, options: Options) -> tuple[Path, dict[str, Any
             for part, state in zip(parts, stored["parts"], strict=True):
                 part.load_state_dict(state)
             history = stored["history"]
-        with Progress(options.steps, len(history), "steps") as progress:
-            for step in range(len(history), options.steps):
-                rng = np.random.default_rng([settings.seed, step])
+        with Progress(training.steps, len(history), "steps") as progress:
+            for step in range(len(history), training.steps):
+                rng = np.random.default_rng([options.weather.seed, step])
                 batch = {
-                    kind: images[rng.integers(len(images), size=options.batch)].to(device).float()
+                    kind: images[rng.integers(len(images), size=training.batch)].to(device).float()
                     for kind, images in sets.items()
                 }
                 batch = {
                     kind: images.flip(3) if rng.random() < 0.5 else images
                     for kind, images in batch.items()
                 }
-                optimizers[0].param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / options.steps))
+                optimizers[0].param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / training.steps))
                 history.append(_step(model, critics, optimizers, batch))
                 progress.step()
                 if len(history) % _SAVE_EVERY == 0:

@@ -10,7 +10,7 @@ from mufora.detect import offline
 from mufora.detect.networks import rcnn
 from mufora.files import atomic
 from mufora.frames.images import read_image
-from mufora.learn.finetune import Job
+from mufora.learn.job import Job
 from mufora.progress import say
 
 Records = list[dict[str, Any]]
@@ -101,7 +101,17 @@ def train(job: Job) -> list[dict[str, float]]:
         os.environ["ACCELERATE_TORCH_DEVICE"] = job.device
     library, place = offline.transformers(), job.folder / "checkpoints"
     model, collate, save = _detr(job) if job.weights.family == "detr" else _rcnn(job)
-    arguments = library.TrainingArguments(
+
+    class OnOneDevice(library.TrainingArguments):  # type: ignore[misc,name-defined]
+        @property
+        def n_gpu(self) -> int:
+            return int(min(super().n_gpu, 1))
+
+        def __reduce__(self) -> Any:
+            """A checkpoint pickles its arguments, and cannot name a local class."""
+            return dict, (self.to_dict(),)
+
+    arguments = OnOneDevice(
         place,
         num_train_epochs=job.schedule.epochs,
         per_device_train_batch_size=job.schedule.batch,
@@ -118,7 +128,6 @@ def train(job: Job) -> list[dict[str, float]]:
         save_total_limit=2,
         **dict.fromkeys(("logging_strategy", "eval_strategy", "save_strategy"), "epoch"),
     )
-    arguments._n_gpu = min(arguments.n_gpu, 1)
     splits = {split: [r for r in job.records if r["split"] == split] for split in ("train", "val")}
     trainer = library.Trainer(model, arguments, collate, splits["train"], splits["val"])
     trainer.remove_callback(library.PrinterCallback)

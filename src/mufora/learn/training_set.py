@@ -12,12 +12,11 @@ from scipy.sparse.csgraph import connected_components
 
 from mufora.errors import InputError
 from mufora.files import atomic, read_json
-from mufora.frames import Array, Frame, Image
-from mufora.frames.frame import LABELS, LEFT
+from mufora.frames import Array, Detections, Image
+from mufora.options import Options
 from mufora.pipeline.stages import Stages
-from mufora.pipeline.variants import Variant, variants
+from mufora.pipeline.variants import Variant, weathers
 from mufora.progress import Progress, warn
-from mufora.settings import Settings
 from mufora.sources.sequence import Sequence, Source
 
 SAME_SCENE_CORRELATION = 0.85
@@ -46,9 +45,11 @@ def scenes(items: list[tuple[Sequence, int]]) -> Array:
                     keys.setdefault(sequence.conditions.distance_m or sequence.name, position),
                 )
             )
-        elif (image := sequence.frame(index, [LEFT]).left) is not None:
+        elif view := next(iter(sequence.frame(index, only_images=True).views.values()), None):
             small = (
-                cv2.resize(image, (24, 12), interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
+                cv2.resize(view.image, (24, 12), interpolation=cv2.INTER_AREA)
+                .astype(np.float32)
+                .ravel()
             )
             loose[position] = (small - small.mean()) / max(
                 float(small.std()) * small.size**0.5, 1e-6
@@ -63,19 +64,19 @@ def scenes(items: list[tuple[Sequence, int]]) -> Array:
 
 
 def write_training_set(
-    source: Source, settings: Settings, mix: Mix, classes: list[str], folder: Path
+    source: Source, options: Options, mix: Mix, classes: list[str], folder: Path
 ) -> list[dict[str, Any]]:
     """Write images and YOLO label files, unless they are there. Return a record per image."""
     if not folder.exists():
         items = [
             (s, i)
             for s in source.sequences
-            if LABELS in s.streams and not s.labels_are_regions
+            if s.labels and not s.labels.are_regions
             for i in s.indices
         ]
         if not items:
             raise InputError(f"{source.name}: has no labels; give hall, KITTI, COCO or VOC data")
-        scene, rng = scenes(items), np.random.default_rng(settings.seed)
+        scene, rng = scenes(items), np.random.default_rng(options.weather.seed)
         count = int(scene.max()) + 1
         if count < 2:
             raise InputError(
@@ -85,7 +86,7 @@ def write_training_set(
             scene, rng.permutation(count)[: int(np.clip(round(mix.holdout * count), 1, count - 1))]
         )
         with atomic(folder) as partial:
-            records = _write(items, held, settings, mix, classes, partial, rng)
+            records = _write(items, held, options, mix, classes, partial, rng)
             (partial / "images.json").write_text(json.dumps(records))
     return list(read_json(folder / "images.json"))
 
@@ -93,27 +94,29 @@ def write_training_set(
 def _write(
     items: list[tuple[Sequence, int]],
     held: Array,
-    settings: Settings,
+    options: Options,
     mix: Mix,
     classes: list[str],
     folder: Path,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
-    stages, weathers = Stages(settings), [v for v in variants(settings) if v.adds_weather]
+    stages, added = Stages.of(options), weathers(options.weather)
     turn = rng.permutation(len(items))
     records: list[dict[str, Any]] = []
     unknown = set[str]()
     with Progress(len(items)) as progress:
         for position, (sequence, index) in enumerate(items):
             chosen = [Variant()]
-            if weathers and turn[position] < round(mix.share * len(items)):
-                chosen = [*chosen[mix.replace :], weathers[turn[position] % len(weathers)]]
-            for frame in stages.apply(sequence.frame(index), chosen, sequence.progress(index)):
-                if frame.left is None or frame.labels is None:
+            if added and turn[position] < round(mix.share * len(items)):
+                chosen = [*chosen[mix.replace :], added[turn[position] % len(added)]]
+            frames = stages.apply(sequence.frame(index), chosen, sequence)
+            for frame, camera in [(own, name) for own in frames for name in own.scored]:
+                if camera not in frame.views or camera not in frame.labels:
                     continue
-                real = frame.labels[frame.labels.score > 0]
+                view, labels = frame.views[camera], frame.labels[camera]
+                real = labels[labels.score > 0]
                 unknown |= set(real.label) - set(classes)
-                real, size = real[np.isin(real.label, classes)], np.tile(frame.left.shape[1::-1], 2)
+                real, size = real[np.isin(real.label, classes)], np.tile(view.size, 2)
                 xyxy = real.xyxy.clip(0, size)
                 sound = (xyxy[:, 2:] - xyxy[:, :2] >= 1).all(axis=1)
                 xyxy, ids = xyxy[sound], [classes.index(name) for name in real.label[sound]]
@@ -124,7 +127,9 @@ def _write(
                 for kind in ("images", "labels"):
                     (folder / kind / split).mkdir(parents=True, exist_ok=True)
                 file = f"images/{split}/{name}.png"
-                (folder / file).write_bytes(cv2.imencode(".png", _masked(frame))[1].tobytes())
+                (folder / file).write_bytes(
+                    cv2.imencode(".png", _masked(view.image, labels))[1].tobytes()
+                )
                 lines = (
                     " ".join(map(str, [i, *box])) + "\n"
                     for i, box in zip(ids, centred.tolist(), strict=True)
@@ -137,21 +142,17 @@ def _write(
             progress.step()
     if not any(record["classes"] for record in records if record["split"] == "train"):
         raise InputError(
-            f"{settings.source}: no label is of a class that the model knows; use COCO's names"
+            f"{options.source.source}: the model knows no label's class; use COCO's names"
         )
-    warn(
-        [f"labels left out, as the model has no such class: {', '.join(sorted(unknown))}"]
-        * bool(unknown)
-    )
+    if unknown:
+        warn([f"labels left out, as the model has no such class: {', '.join(sorted(unknown))}"])
     return records
 
 
-def _masked(frame: Frame) -> Image:
+def _masked(original: Image, labels: Detections) -> Image:
     """Grey out the regions to ignore: these trainers would learn them as background."""
-    assert frame.left is not None
-    assert frame.labels is not None
-    image, labels = frame.left.copy(), frame.labels
+    image = original.copy()
     for index in np.argsort(labels.score, kind="stable"):
         x1, y1, x2, y2 = np.rint(labels.xyxy[index]).astype(int).clip(0)
-        image[y1:y2, x1:x2] = frame.left[y1:y2, x1:x2] if labels.score[index] else _GREY
+        image[y1:y2, x1:x2] = original[y1:y2, x1:x2] if labels.score[index] else _GREY
     return image

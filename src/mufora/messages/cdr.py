@@ -1,14 +1,16 @@
 """Message types, and their serialized form."""
 
 import struct
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mufora.errors import InputError
+from mufora.messages.definitions import PACKAGES
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
@@ -22,34 +24,33 @@ HEADER, CLOCK, TRANSFORMS = (
 DIAGNOSTICS, MARKERS = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
 DETECTIONS_2D, DETECTIONS_3D = (f"vision_msgs/msg/Detection{n}DArray" for n in (2, 3))
 
-VISION_MSGS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "Point2D position\nfloat64 theta",
-    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "BoundingBox3D": "geometry_msgs/Pose center\ngeometry_msgs/Vector3 size",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": (
-        "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose"
-    ),
-    **{
-        f"Detection{n}DArray": f"std_msgs/Header header\nDetection{n}D[] detections" for n in (2, 3)
-    },
-    **{
-        f"Detection{n}D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\n"
-        f"BoundingBox{n}D bbox\nstring id"
-        for n in (2, 3)
-    },
-}
+ODOMETRY = "nav_msgs/msg/Odometry"
+IMAGES = (IMAGE, COMPRESSED_IMAGE)
 
 
 @cache
 def store() -> Typestore:
     types = get_typestore(Stores.ROS2_JAZZY)
-    known = {}
-    for name, fields in VISION_MSGS.items():
-        known.update(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
-    types.register(known)
+    types.register(_parsed("vision_msgs"))
     return types
+
+
+def _parsed(package: str) -> dict[str, Any]:
+    types: dict[str, Any] = {}
+    for name, fields in PACKAGES.get(package, {}).items():
+        types.update(get_types_from_msg(fields.replace("; ", "\n"), f"{package}/msg/{name}"))
+    return types
+
+
+def learn(name: str, definition: str = "") -> bool:
+    """Make a type readable, from a bag's definition or from ours. Return whether it is."""
+    known = store().fielddefs
+    if name not in known:
+        with suppress(TypesysError):
+            package = name.partition("/")[0]
+            types = get_types_from_msg(definition, name) if definition else _parsed(package)
+            store().register({other: t for other, t in types.items() if other not in known})
+    return name in known
 
 
 @cache

@@ -6,12 +6,34 @@ import numpy as np
 
 from mufora.errors import InputError
 from mufora.frames import Cloud
-from mufora.frames.arrays import MAX_POINTS, intensity
+from mufora.frames.arrays import BRIGHTNESS_FIELDS, MAX_POINTS, copied, fields_among, intensity
 from mufora.messages import cdr
+from mufora.messages.livox import is_livox, read_livox, rewrite_livox
 
 _KINDS = ["", "i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"]  # By PointField's datatype.
 _WHITE_PHOTONS = 2048
 """The photon count that becomes 255. Counts above it are retroreflectors."""
+
+
+def is_cloud_type(name: str) -> bool:
+    return name == cdr.CLOUD or is_livox(name)
+
+
+def load_cloud(raw: bytes, type_name: str) -> Cloud:
+    """Read a serialized cloud of any type that we know."""
+    return read_livox(raw) if is_livox(type_name) else read_cloud(cdr.load(raw, cdr.CLOUD))
+
+
+def rewrite_cloud(raw: bytes, type_name: str, stamp_ns: int, cloud: Cloud) -> bytes:
+    """Return the message with these points, which have its own fields."""
+    if is_livox(type_name):
+        return cdr.restamped(rewrite_livox(raw, cloud), stamp_ns)
+    message = cdr.load(raw, cdr.CLOUD)
+    message.height, message.width = cloud.shape if cloud.ndim == 2 else (1, len(cloud))
+    message.row_step = message.width * message.point_step
+    message.data = copied(cloud).reshape(-1).view(np.uint8)
+    message.is_dense = message.is_dense and bool(np.isfinite(cloud["x"]).all())
+    return cdr.restamped(cdr.dump(message), stamp_ns)
 
 
 def read_cloud(message: Any) -> Cloud:
@@ -88,7 +110,7 @@ def _scaled_intensity(cloud: Cloud, target: np.dtype[Any]) -> Any:
         return 0
     if target.kind == "f":
         return values
-    source = cloud.dtype["intensity"]
+    source = cloud.dtype[fields_among(cloud, BRIGHTNESS_FIELDS)[0]]
     counts = source.kind != "f" and source.itemsize > 1
     white = _WHITE_PHOTONS if counts or values.max() > 255 else 1 if values.max() <= 1 else 255
     wanted = 255 if target.itemsize == 1 else _WHITE_PHOTONS

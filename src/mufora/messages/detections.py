@@ -3,17 +3,19 @@
 Where an object's nearest point is known, it is the position of its first hypothesis's pose.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mufora.frames import Array, Detections
+from mufora.frames import Detections
+from mufora.frames.solids import Solid
 from mufora.messages import cdr
 from mufora.messages.clouds import read_cloud, write_cloud
 from mufora.messages.transforms import vector, write_pose
 
-_RANGE_FIELDS = [(name, "f8") for name in ("x", "y", "z", "lidar_points")]
+_RANGE_FIELDS = [(name, "f8") for name in ("x", "y", "z", "lidar_points", "x1", "y1", "x2", "y2")]
 _NO_COVARIANCE = np.zeros(36)
 
 
@@ -30,7 +32,9 @@ def _hypotheses(found: Detections) -> list[Any]:
 
 def write_detections(header: Any, found: Detections) -> bytes:
     detections = []
-    for (x1, y1, x2, y2), hypothesis in zip(found.xyxy.tolist(), _hypotheses(found), strict=True):
+    for (x1, y1, x2, y2), hypothesis, name in zip(
+        found.xyxy.tolist(), _hypotheses(found), found.id, strict=True
+    ):
         centre = cdr.new("vision_msgs/Point2D", (x1 + x2) / 2, (y1 + y2) / 2)
         box = cdr.new(
             "vision_msgs/BoundingBox2D",
@@ -38,7 +42,7 @@ def write_detections(header: Any, found: Detections) -> bytes:
             x2 - x1,
             y2 - y1,
         )
-        detections.append(cdr.new("vision_msgs/Detection2D", header, [hypothesis], box, ""))
+        detections.append(cdr.new("vision_msgs/Detection2D", header, [hypothesis], box, name))
     return cdr.dump(cdr.new(cdr.DETECTIONS_2D, header, detections))
 
 
@@ -59,37 +63,39 @@ def read_detections(message: Any, placed: bool = False) -> Detections:
             centre, at = box.center.position, best.pose.pose.position
             place = (at.x, at.y, at.z) if placed and at.z else (np.nan,) * 3
             xyxy = corners(centre.x, centre.y, box.size_x, box.size_y)
-            rows.append((xyxy, best.hypothesis.score, best.hypothesis.class_id, place))
+            hypothesis = best.hypothesis
+            rows.append((xyxy, hypothesis.score, hypothesis.class_id, place, detection.id))
     return Detections.of(*zip(*rows, strict=True))
 
 
-def write_detections_3d(
-    header: Any, found: Detections, boxes: list[tuple[int, Array, Array]]
-) -> bytes:
-    """`boxes` holds the index of a 2D detection, which becomes the `id`, a pose and a size."""
-    hypotheses = _hypotheses(found[np.array([index for index, _, _ in boxes], int)])
+def write_detections_3d(header: Any, found: Detections, boxes: Mapping[int, Solid]) -> bytes:
+    """`boxes` are by the index of their 2D detection, which becomes the `id`."""
+    hypotheses = _hypotheses(found[np.array(list(boxes), int)])
     detections = [
         cdr.new(
             "vision_msgs/Detection3D",
             header,
             [hypothesis],
-            cdr.new("vision_msgs/BoundingBox3D", write_pose(pose), vector(size_m)),
+            cdr.new("vision_msgs/BoundingBox3D", write_pose(box.pose), vector(box.size_m)),
             str(index),
         )
-        for hypothesis, (index, pose, size_m) in zip(hypotheses, boxes, strict=True)
+        for hypothesis, (index, box) in zip(hypotheses, boxes.items(), strict=True)
     ]
     return cdr.dump(cdr.new(cdr.DETECTIONS_3D, header, detections))
 
 
 def write_ranges(header: Any, found: Detections) -> bytes:
-    """One point per detection, in their order: its nearest point, and the LiDAR points on it."""
-    table = np.column_stack([found.nearest_xyz, found.lidar_points])
+    """One point per detection, in their order: its nearest point, its LiDAR points and its box."""
+    table = np.column_stack([found.nearest_xyz, found.lidar_points, found.xyxy])
     return write_cloud(header, table.view(_RANGE_FIELDS).reshape(-1))
 
 
-def with_ranges(found: Detections, raw: bytes) -> Detections:
+def with_ranges(found: Detections, raw: bytes) -> Detections | None:
+    """Return None if the message ranges other detections than these."""
     points = read_cloud(cdr.load(raw, cdr.CLOUD))
-    if len(points) != len(found) or not len(found):
-        return found
-    nearest_xyz = np.column_stack([points[axis] for axis in "xyz"])
-    return replace(found, nearest_xyz=nearest_xyz, lidar_points=points["lidar_points"])
+    if not len(points):
+        return None if len(found) else found
+    table = np.column_stack([points[name] for name, _ in _RANGE_FIELDS])
+    if not np.array_equal(table[:, 4:], found.xyxy):
+        return None
+    return replace(found, nearest_xyz=table[:, :3], lidar_points=table[:, 3])

@@ -1,60 +1,71 @@
-"""Images, depth and camera intrinsics."""
+"""Images and depth. A changed image goes back into the form in which it came."""
 
+import copy
+import io
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image as Pillow
+from PIL.JpegImagePlugin import get_sampling
 
 from mufora.errors import InputError
-from mufora.frames import Array, Camera, Image
+from mufora.frames import Array, Image
 from mufora.frames.arrays import MAX_PIXELS
-from mufora.frames.images import decode_image
+from mufora.frames.images import decode_image, open_header
 from mufora.messages import cdr
 
-# Channels, and OpenCV's conversion to BGR. ROS names a Bayer pattern by its first row, OpenCV by
-# its second.
-_READ = {
-    "bgr8": (3, None),
-    "8uc3": (3, None),
-    "rgb8": (3, cv2.COLOR_RGB2BGR),
-    "bgra8": (4, cv2.COLOR_BGRA2BGR),
-    "8uc4": (4, cv2.COLOR_BGRA2BGR),
-    "rgba8": (4, cv2.COLOR_RGBA2BGR),
-    "mono8": (1, cv2.COLOR_GRAY2BGR),
-    "8uc1": (1, cv2.COLOR_GRAY2BGR),
-    "bayer_rggb8": (1, cv2.COLOR_BayerBG2BGR),
-    "bayer_bggr8": (1, cv2.COLOR_BayerRG2BGR),
-    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2BGR),
-    "bayer_grbg8": (1, cv2.COLOR_BayerGB2BGR),
-    **dict.fromkeys(("yuv422", "uyvy"), (2, cv2.COLOR_YUV2BGR_UYVY)),
-    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, cv2.COLOR_YUV2BGR_YUY2)),
+# Channels, and OpenCV's conversions to BGR and back.
+_ENCODINGS: dict[str, tuple[int, int | None, int | None]] = {
+    **dict.fromkeys(("bgr8", "8uc3"), (3, None, None)),
+    "rgb8": (3, cv2.COLOR_RGB2BGR, cv2.COLOR_BGR2RGB),
+    **dict.fromkeys(("bgra8", "8uc4"), (4, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGR2BGRA)),
+    "rgba8": (4, cv2.COLOR_RGBA2BGR, cv2.COLOR_BGR2RGBA),
+    **dict.fromkeys(("mono8", "8uc1"), (1, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY)),
+    # ROS names a Bayer pattern by its first row, OpenCV by its second.
+    "bayer_rggb8": (1, cv2.COLOR_BayerBG2BGR, None),
+    "bayer_bggr8": (1, cv2.COLOR_BayerRG2BGR, None),
+    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2BGR, None),
+    "bayer_grbg8": (1, cv2.COLOR_BayerGB2BGR, None),
+    **dict.fromkeys(("yuv422", "uyvy"), (2, cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_BGR2YUV_UYVY)),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, cv2.COLOR_YUV2BGR_YUY2, cv2.COLOR_BGR2YUV_YUY2)),
 }
-ENCODINGS = {
-    "bgr8": None,
-    "rgb8": cv2.COLOR_BGR2RGB,
-    "bgra8": cv2.COLOR_BGR2BGRA,
-    "rgba8": cv2.COLOR_BGR2RGBA,
-    "mono8": cv2.COLOR_BGR2GRAY,
-}
-"""Those that we write."""
 DEPTH_ENCODINGS = ("32fc1", "16uc1")
 
 
-def read_image(message: Any) -> Image:
+def encoding_of(message: Any) -> str:
+    """Return a message's encoding; for a compressed one, that before compression, if stated."""
     if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
-        return decode_image(message.data.tobytes(), "a compressed image message")
-    encoding = message.encoding.lower()
-    wide = encoding.endswith("16")
-    if (narrow := encoding.replace("16", "8") if wide else encoding) not in _READ:
+        return str(message.format.lower().partition(";")[0].strip())
+    return str(message.encoding.lower())
+
+
+def _narrow(encoding: str) -> str:
+    return encoding.removesuffix("16") + "8" if encoding.endswith("16") else encoding
+
+
+def read_image(message: Any) -> Image:
+    encoding = _narrow(encoding_of(message))
+    if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
+        pixels = decode_image(message.data.tobytes(), "a compressed image message")
+        if not (encoding.startswith("bayer") and encoding in _ENCODINGS and _is_grey(message)):
+            return pixels
+        pixels = cv2.extractChannel(pixels, 0)
+    elif encoding not in _ENCODINGS:
         raise InputError(f"an image in encoding {message.encoding!r}; publish bgr8, rgb8 or mono8")
-    channels, conversion = _READ[narrow]
-    pixels = _pixels(message, "u2" if wide else "u1", channels)
-    if wide:
-        pixels = (pixels >> 8).astype(np.uint8)
+    elif encoding == encoding_of(message):
+        pixels = _pixels(message, "u1", _ENCODINGS[encoding][0])
+    else:
+        pixels = (_pixels(message, "u2", _ENCODINGS[encoding][0]) >> 8).astype(np.uint8)
+    conversion = _ENCODINGS[encoding][1]
     try:
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
     except cv2.error as error:
         raise InputError(f"an image whose size does not suit {encoding}; fix its driver") from error
+
+
+def _is_grey(message: Any) -> bool:
+    return len(open_header(message.data.tobytes()).getbands()) == 1
 
 
 def read_depth(message: Any) -> Array:
@@ -81,20 +92,50 @@ def _pixels(message: Any, kind: str, channels: int) -> Array:
 
 
 def write_image(header: Any, image: Image, encoding: str = "bgr8") -> bytes:
-    conversion = ENCODINGS[encoding]
-    return _write(
-        header, image if conversion is None else cv2.cvtColor(image, conversion), encoding
-    )
+    return _write(header, _encoded(image, encoding), encoding)
 
 
-def write_image_like(original: Any, header: Any, image: Image) -> bytes:
-    """Write a changed image in the original's form, but never with loss."""
-    if original.__msgtype__ == cdr.COMPRESSED_IMAGE:
-        png = cv2.imencode(".png", image)[1].ravel()
-        return cdr.dump(cdr.new(cdr.COMPRESSED_IMAGE, header, "bgr8; png compressed bgr8", png))
-    return write_image(
-        header, image, original.encoding if original.encoding in ENCODINGS else "bgr8"
-    )
+def _encoded(image: Image, encoding: str) -> Array:
+    if encoding.startswith("bayer"):
+        mosaic = np.empty(image.shape[:2], np.uint8)
+        for site, colour in enumerate(encoding[6:10]):
+            place = slice(site // 2, None, 2), slice(site % 2, None, 2)
+            mosaic[place] = image[place][..., "bgr".index(colour)]
+        return mosaic
+    conversion = _ENCODINGS[encoding][2]
+    return image if conversion is None else cv2.cvtColor(image, conversion)
+
+
+def with_pixels(message: Any, image: Image) -> Any:
+    """Return a copy of a message that shows this image, in its own encoding and layout."""
+    changed, encoding = copy.copy(message), _narrow(encoding_of(message))
+    if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
+        changed.data = _compressed_like(message.data.tobytes(), image, encoding)
+        return changed
+    pixels = _encoded(image, encoding)
+    if encoding != encoding_of(message):
+        pixels = (pixels * np.uint16(257)).astype(">u2" if message.is_bigendian else "<u2")
+    rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1).view(np.uint8)
+    if padding := message.step - rows.shape[1]:
+        rows = np.pad(rows, ((0, 0), (0, padding)))
+    changed.data = rows.reshape(-1)
+    return changed
+
+
+def _compressed_like(original: bytes, image: Image, encoding: str) -> Array:
+    before = open_header(original)
+    if len(before.getbands()) == 1:
+        mosaic = encoding.startswith("bayer") and encoding in _ENCODINGS
+        image = _encoded(image, encoding if mosaic else "mono8")
+    if before.format != "JPEG":
+        wide = before.mode.startswith("I") or (before.format == "PNG" and original[24] == 16)
+        pixels = image * np.uint16(257) if wide else image
+        return np.asarray(cv2.imencode(f".{before.format}", pixels)[1].ravel())
+    # With the camera's own tables, since they decide how much of a faint object survives.
+    picture = Pillow.fromarray(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+    content = io.BytesIO()
+    picture.save(content, "JPEG", qtables=before.quantization, subsampling=get_sampling(before))
+    return np.frombuffer(content.getvalue(), np.uint8)
 
 
 def write_depth(header: Any, depth_m: Array) -> bytes:
@@ -107,21 +148,3 @@ def _write(header: Any, pixels: Array, encoding: str) -> bytes:
     return cdr.dump(
         cdr.new(cdr.IMAGE, header, height, width, encoding, 0, len(data) // height, data)
     )
-
-
-def write_camera_info(header: Any, camera: Camera, baseline_m: float = 0.0) -> bytes:
-    k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-    p = np.column_stack([k, np.array([-camera.fx * baseline_m or 0, 0, 0])])
-    size, lens = (camera.height, camera.width), ("plumb_bob", np.zeros(5))
-    whole = cdr.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-    matrices = k.ravel(), np.eye(3).ravel(), p.ravel()
-    return cdr.dump(cdr.new(cdr.CAMERA_INFO, header, *size, *lens, *matrices, 0, 0, whole))
-
-
-def read_camera_info(message: Any, rectified: bool = True) -> tuple[Camera, float] | None:
-    """Return the camera and how far it is right of its stereo reference; None if uncalibrated."""
-    p, k = message.p.tolist(), message.k.tolist()
-    fx, fy, cx, cy = (p[0], p[5], p[2], p[6]) if rectified and p[0] else (k[0], k[4], k[2], k[5])
-    if not (fx > 0 and fy > 0):
-        return None
-    return Camera(message.width, message.height, fx, fy, cx, cy), -p[3] / p[0] if p[0] else 0.0

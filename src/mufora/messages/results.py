@@ -1,16 +1,14 @@
-"""A user's results, in whichever type their stack publishes."""
+"""Objects as a user's stack or ground truth publishes them, in whichever type."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mufora.errors import InputError
-from mufora.frames import Array, Camera, Detections
-from mufora.frames.arrays import transform
-from mufora.frames.classes import COCO80, COCO91, common_name
-from mufora.frames.solids import box_corners, nearest_point
+from mufora.frames import Array, Detections
+from mufora.frames.classes import ClassNames
+from mufora.frames.solids import Solid, circle, rectangle
 from mufora.messages import cdr
 from mufora.messages.detections import best_hypothesis, corners, read_detections
 from mufora.messages.transforms import read_pose
@@ -18,137 +16,106 @@ from mufora.messages.transforms import read_pose
 RESULT_PACKAGES = ("vision_msgs", "yolo_msgs", "yolov8_msgs", "perception_msgs")
 # ObjectClassification's labels. A trailer counts as a truck.
 _AUTOWARE = ["unknown", "car", "truck", "bus", "truck", "motorcycle", "bicycle", "person", "animal"]
+_CYLINDER, _POLYGON = 1, 2
 
-Solid = tuple[str, float, Any, Any]
-"""Class, score, pose message and size message."""
+Objects = Detections | list[Solid]
+"""Boxes in an image, or solids in the message's frame."""
 
 
 def is_result_type(name: str) -> bool:
     return name.partition("/")[0].endswith(RESULT_PACKAGES)
 
 
-def class_table(names: tuple[str, ...]) -> dict[str, str]:
-    """Read `--class-names`: coco80, coco91, ID=NAME pairs, or names in the order of their ids."""
-    table: dict[str, str] = {}
-    for position, entry in enumerate(names):
-        key, equals, name = entry.partition("=")
-        if known := {"coco80": COCO80, "coco91": COCO91}.get(entry.lower()):
-            table |= {str(index): name or str(index) for index, name in enumerate(known)}
-        else:
-            table[key.strip() if equals else str(position)] = name if equals else entry
-    return table
-
-
 def _yolo_ros(message: Any) -> Detections:
-    rows = [
-        (
-            corners(
-                d.bbox.center.position.x, d.bbox.center.position.y, d.bbox.size.x, d.bbox.size.y
-            ),
-            d.score,
-            d.class_name or str(d.class_id),
-        )
-        for d in message.detections
-    ]
+    rows = []
+    for item in message.detections:
+        centre, size = item.bbox.center.position, item.bbox.size
+        box = corners(centre.x, centre.y, size.x, size.y)
+        rows.append((box, item.score, item.class_name or str(item.class_id)))
     return Detections.of(*zip(*rows, strict=True))
 
 
-def _autoware_class(item: Any) -> tuple[str, float]:
+def _vision_3d(message: Any) -> list[Solid]:
+    solids = []
+    for item in message.detections:
+        if item.results:
+            best, size = best_hypothesis(item).hypothesis, item.bbox.size
+            outline, pose = rectangle(size.x, size.y), read_pose(item.bbox.center)
+            solids.append(Solid(best.class_id, best.score, pose, outline, size.z, item.id))
+    return solids
+
+
+def _autoware_class(item: Any) -> str:
     best = max(item.classification, key=lambda entry: entry.probability, default=None)
-    known = best is not None and best.label < len(_AUTOWARE)
-    return _AUTOWARE[best.label if best and known else 0], item.existence_probability
+    return str(_AUTOWARE[best.label]) if best and best.label < len(_AUTOWARE) else _AUTOWARE[0]
 
 
-def _autoware_rois(message: Any) -> Detections:
+def _autoware_outline(shape: Any) -> Array:
+    if shape.type == _POLYGON and len(shape.footprint.points):
+        return np.array([(point.x, point.y) for point in shape.footprint.points])
+    if shape.type == _CYLINDER:
+        return circle(shape.dimensions.x)
+    return rectangle(shape.dimensions.x, shape.dimensions.y)
+
+
+def _autoware_solid(item: Any) -> Solid:
+    motion = item.kinematics
+    placed = getattr(motion, "pose_with_covariance", None) or motion.initial_pose_with_covariance
+    return Solid(
+        _autoware_class(item),
+        item.existence_probability,
+        read_pose(placed.pose),
+        _autoware_outline(item.shape),
+        item.shape.dimensions.z,
+        bytes(item.object_id.uuid).hex() if hasattr(item, "object_id") else "",
+    )
+
+
+def _autoware_3d(message: Any) -> list[Solid]:
+    return [_autoware_solid(item) for item in message.objects]
+
+
+def _autoware_features(message: Any) -> Objects:
+    """Its camera detectors fill in the ROI, and its LiDAR detectors the pose."""
     rows = []
     for item in message.feature_objects:
-        roi, (label, score) = item.feature.roi, _autoware_class(item.object)
-        x, y = roi.x_offset, roi.y_offset
-        rows.append(((x, y, x + roi.width, y + roi.height), score, label))
-    return Detections.of(*zip(*rows, strict=True))
-
-
-def _vision_solids(message: Any) -> Iterator[Solid]:
-    for detection in message.detections:
-        if detection.results:
-            best = best_hypothesis(detection).hypothesis
-            yield best.class_id, best.score, detection.bbox.center, detection.bbox.size
-
-
-def _autoware_solids(message: Any) -> Iterator[Solid]:
-    for item in message.objects:
-        motion = item.kinematics
-        placed = (
-            getattr(motion, "pose_with_covariance", None) or motion.initial_pose_with_covariance
-        )
-        yield *_autoware_class(item), placed.pose, item.shape.dimensions
-
-
-_IN_IMAGE: dict[str, Callable[[Any], Detections]] = {
-    "Detection2DArray": read_detections,
-    "DetectionArray": _yolo_ros,
-    "DetectedObjectsWithFeature": _autoware_rois,
-}
-_IN_SPACE: dict[str, Callable[[Any], Iterator[Solid]]] = {
-    "Detection3DArray": _vision_solids,
-    **dict.fromkeys(("DetectedObjects", "TrackedObjects", "PredictedObjects"), _autoware_solids),
-}
+        roi, thing = item.feature.roi, item.object
+        if roi.width and roi.height:
+            box = roi.x_offset, roi.y_offset, roi.x_offset + roi.width, roi.y_offset + roi.height
+            rows.append((box, thing.existence_probability, _autoware_class(thing)))
+    if len(rows) == len(message.feature_objects):
+        return Detections.of(*zip(*rows, strict=True))
+    solids = [_autoware_solid(item.object) for item in message.feature_objects]
+    placed = all(solid.pose[:3, 3].any() for solid in solids)
+    return solids if placed else Detections.of(*zip(*rows, strict=True))
 
 
 @dataclass(frozen=True)
-class ResultReader:
-    topic: str
-    type: str
-    classes: dict[str, str]
-
-    @property
-    def understood(self) -> bool:
-        return is_result_type(self.type) and self._kind in (*_IN_IMAGE, *_IN_SPACE)
-
-    @property
-    def in_space(self) -> bool:
-        return self._kind in _IN_SPACE
-
-    @property
-    def _kind(self) -> str:
-        return self.type.rpartition("/")[2]
-
-    def read(
-        self, raw: bytes, camera: Camera | None = None, camera_from_result: Array | None = None
-    ) -> Detections:
-        """3D boxes need the camera and the transform; they get the box of their projection."""
-        message = cdr.load(raw, self.type)
-        if not self.in_space:
-            found = _IN_IMAGE[self._kind](message)
-        elif camera is None or camera_from_result is None:
-            raise InputError(
-                f"{self.topic}: no transform from its frame {cdr.peek_frame_id(raw)!r} to a "
-                "calibrated camera; publish results in base_link or in a sensor's frame"
-            )
-        else:
-            solids = _IN_SPACE[self._kind](message)
-            rows = [_projected(solid, camera, camera_from_result) for solid in solids]
-            found = Detections.of(*zip(*filter(None, rows), strict=True))
-        found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.score)]
-        return replace(found, label=np.array([self._name(label) for label in found.label], object))
-
-    def _name(self, label: str) -> str:
-        if label.strip().isdecimal() and not self.classes:
-            raise InputError(
-                f"{self.topic}: class id {label} is a number, and schemes differ; "
-                "give --class-names coco80, coco91 or ID=NAME pairs"
-            )
-        return common_name(self.classes.get(label.strip(), label))
+class ResultType:
+    read: Callable[[Any], Objects]
+    in_3d: bool | None
+    """None if only the content tells."""
 
 
-def _projected(solid: Solid, camera: Camera, camera_from_result: Array) -> tuple[Any, ...] | None:
-    label, score, placed, size = solid
-    camera_from_box = camera_from_result @ read_pose(placed.position, placed.orientation)
-    size_m = np.array([size.x, size.y or size.x, size.z])  # A cylinder has no y.
-    u, v = camera.project(transform(camera_from_box, box_corners(size_m)))
-    if np.isnan(u).all():
-        return None
-    box = np.array([np.nanmin(u), np.nanmin(v), np.nanmax(u), np.nanmax(v)]) + 0.5
-    box = box.clip(0, [camera.width, camera.height] * 2)
-    seen = (box[2:] > box[:2]).all()  # Labels cover only the camera's view.
-    return (box, score, label, nearest_point(camera_from_box, size_m)) if seen else None
+RESULT_TYPES = {
+    "Detection2DArray": ResultType(read_detections, in_3d=False),
+    "DetectionArray": ResultType(_yolo_ros, in_3d=False),
+    "Detection3DArray": ResultType(_vision_3d, in_3d=True),
+    "DetectedObjects": ResultType(_autoware_3d, in_3d=True),
+    "TrackedObjects": ResultType(_autoware_3d, in_3d=True),
+    "PredictedObjects": ResultType(_autoware_3d, in_3d=True),
+    "DetectedObjectsWithFeature": ResultType(_autoware_features, in_3d=None),
+}
+
+
+def result_type(name: str) -> ResultType | None:
+    return RESULT_TYPES.get(name.rpartition("/")[2]) if is_result_type(name) else None
+
+
+def read_objects(raw: bytes, type_name: str, names: ClassNames, topic: str) -> Objects:
+    """Read a message of one of `RESULT_TYPES`. Objects with numbers that are not finite go."""
+    objects = RESULT_TYPES[type_name.rpartition("/")[2]].read(cdr.load(raw, type_name))
+    if isinstance(objects, list):
+        return [replace(s, label=names.read(s.label, topic)) for s in objects if s.is_finite]
+    finite = np.isfinite(objects.xyxy).all(axis=1) & np.isfinite(objects.score)
+    return objects[finite].renamed(lambda label: names.read(label, topic))

@@ -9,4 +9,3 @@ OVERLAY, FUSED_CLOUD, MARKERS = "/mufora/overlay", "/mufora/fused_cloud", "/mufo
 VISIBILITY, RAIN = "/weather/visibility", "/weather/rain_rate"
 CLOCK, TF, TF_STATIC, DIAGNOSTICS = "/clock", "/tf", "/tf_static", "/diagnostics"
 RAW = "/mufora/raw"
-BASE_FRAME = "base_link"

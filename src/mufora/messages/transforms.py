@@ -1,101 +1,75 @@
-"""Poses, TF messages and the tree that they form."""
+"""Poses, TF messages and odometry."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from mufora.frames import Array, Calibration
-from mufora.frames.calibration import mounted, pose
+from mufora.frames import Array
+from mufora.frames.poses import from_numbers, to_numbers
+from mufora.frames.transforms import BASE, Transforms
 from mufora.messages import cdr
-from mufora.messages.images import read_camera_info
 
-BASE_FRAMES = ("base_link", "base_footprint")
+Edge = tuple[str, str, int, tuple[float, ...]]
+"""Child, parent, stamp, and the child's position and quaternion."""
 
 
 def vector(xyz: Any, name: str = "Vector3") -> Any:
     return cdr.new(f"geometry_msgs/{name}", *map(float, xyz))
 
 
-def quaternion(rotation: Array) -> Any:
-    from scipy.spatial.transform import Rotation
-
-    return vector(Rotation.from_matrix(rotation).as_quat(), "Quaternion")
-
-
 def write_pose(matrix: Array) -> Any:
-    return cdr.new("geometry_msgs/Pose", vector(matrix[:3, 3], "Point"), quaternion(matrix[:3, :3]))
+    numbers = to_numbers(matrix)
+    position, orientation = vector(numbers[:3], "Point"), vector(numbers[3:], "Quaternion")
+    return cdr.new("geometry_msgs/Pose", position, orientation)
 
 
-def read_pose(position: Any, orientation: Any) -> Array:
-    from scipy.spatial.transform import Rotation
-
-    xyzw = np.array([orientation.x, orientation.y, orientation.z, orientation.w])
-    usable = np.isfinite(xyzw).all() and xyzw.any()  # Many publishers leave it at zero.
-    rotation = Rotation.from_quat(xyzw).as_matrix() if usable else np.eye(3)
-    return pose(rotation, (position.x, position.y, position.z))
+def read_pose(pose: Any) -> Array:
+    return from_numbers(_numbers(pose.position, pose.orientation))
 
 
-class Tree:
-    """The newest transform of each frame to its parent."""
+def _numbers(position: Any, rotation: Any) -> tuple[float, ...]:
+    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
-    def __init__(self) -> None:
-        self.edges: dict[str, tuple[str, Array]] = {}
 
-    def add(self, message: Any, replace: bool = True) -> None:
-        for edge in message.transforms:
-            child = edge.child_frame_id.lstrip("/")
-            if replace or child not in self.edges:
-                matrix = read_pose(edge.transform.translation, edge.transform.rotation)
-                self.edges[child] = edge.header.frame_id.lstrip("/"), matrix
-
-    @property
-    def frames(self) -> set[str]:
-        return {*self.edges, *(parent for parent, _ in self.edges.values())}
-
-    def lookup(self, target: str, source: str) -> Array | None:
-        """Return `target_from_source`, or None if nothing joins them."""
-        (root, from_source), (other, from_target) = self._root(source), self._root(target)
-        return np.linalg.inv(from_target) @ from_source if root == other else None
-
-    def _root(self, frame: str) -> tuple[str, Array]:
-        matrix: Array = np.eye(4)
-        for _ in self.edges:  # Bounded, as a bag's tree can hold a loop.
-            if frame not in self.edges:
-                break
-            frame, step = self.edges[frame]
-            matrix = step @ matrix
-        return frame, matrix
-
-    def write(self, stamp_ns: int) -> bytes:
-        edges = [
-            cdr.new(
-                "geometry_msgs/TransformStamped",
-                cdr.header(stamp_ns, parent),
-                child,
-                cdr.new("geometry_msgs/Transform", vector(m[:3, 3]), quaternion(m[:3, :3])),
-            )
-            for child, (parent, m) in self.edges.items()
+def read_edges(message: Any) -> Iterator[Edge]:
+    """Yield the transforms of a TFMessage, or the one of an Odometry."""
+    if message.__msgtype__ == cdr.ODOMETRY:
+        stamped = [(message, _numbers(message.pose.pose.position, message.pose.pose.orientation))]
+    else:
+        stamped = [
+            (edge, _numbers(edge.transform.translation, edge.transform.rotation))
+            for edge in message.transforms
         ]
-        return cdr.dump(cdr.new(cdr.TRANSFORMS, edges))
+    for edge, numbers in stamped:
+        child, parent = edge.child_frame_id.lstrip("/"), edge.header.frame_id.lstrip("/")
+        if child and parent and child != parent:
+            yield child, parent, cdr.stamp_of(edge.header), numbers
 
-    def calibration(
-        self,
-        left_info: Any,
-        right_info: Any,
-        lidar_frames: Mapping[str, str],
-        rectified: bool = True,
-    ) -> Calibration | None:
-        left = read_camera_info(left_info, rectified) if left_info else None
-        if left is None:
-            return None
-        right = read_camera_info(right_info) if right_info and rectified else None
-        frame = left_info.header.frame_id.lstrip("/")
-        found = {name: self.lookup(frame, lidar) for name, lidar in lidar_frames.items()}
-        bases = (self.lookup(base, frame) for base in BASE_FRAMES if base != frame)
-        return Calibration(
-            left[0],
-            right[1] - left[1] if right and right[1] > left[1] else None,
-            {name: matrix for name, matrix in found.items() if matrix is not None},
-            next((base for base in bases if base is not None), mounted()),
-        )
+
+def add_message(transforms: Transforms, raw: bytes, static: bool) -> None:
+    for child, parent, stamp_ns, numbers in read_edges(cdr.load(raw, cdr.TRANSFORMS)):
+        if static:
+            transforms.fix(child, parent, from_numbers(numbers))
+        else:
+            transforms.add(child, parent, stamp_ns, numbers)
+
+
+def write_transforms(stamp_ns: int, edges: Iterable[tuple[str, str, Array]]) -> bytes:
+    """`edges` are child, parent and `parent_from_child`."""
+    stamped = []
+    for child, parent, matrix in edges:
+        pose = write_pose(matrix)
+        moved = cdr.new("geometry_msgs/Transform", vector(matrix[:3, 3]), pose.orientation)
+        header = cdr.header(stamp_ns, parent)
+        stamped.append(cdr.new("geometry_msgs/TransformStamped", header, child, moved))
+    return cdr.dump(cdr.new(cdr.TRANSFORMS, stamped))
+
+
+def write_odometry(header: Any, world_from_base: Array, linear: Array, angular: Array) -> bytes:
+    """The velocities are in `base_link`."""
+    unknown = np.zeros(36)
+    pose = cdr.new("geometry_msgs/PoseWithCovariance", write_pose(world_from_base), unknown)
+    twist = cdr.new("geometry_msgs/Twist", vector(linear), vector(angular))
+    motion = cdr.new("geometry_msgs/TwistWithCovariance", twist, unknown)
+    return cdr.dump(cdr.new(cdr.ODOMETRY, header, BASE, pose, motion))

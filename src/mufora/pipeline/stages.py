@@ -1,113 +1,148 @@
 """Weather, then restoring: everything between a source and the detector."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from mufora.depth.estimator import DepthEstimator
 from mufora.detect.detector import pick_device
 from mufora.errors import InputError
 from mufora.frames import Frame
+from mufora.messages.images import read_image, with_pixels
+from mufora.options import Options, ReadingOptions, WeatherOptions
 from mufora.pipeline.variants import Variant
 from mufora.restore import dehaze
-from mufora.restore.outliers import filter_cloud
-from mufora.settings import Settings
+from mufora.restore.outliers import filtered_clouds
 from mufora.sources.readings import Readings
+from mufora.sources.sequence import Sequence
 from mufora.sources.weather_log import read_weather_log
 from mufora.weather.medium import MIN_VISIBILITY_M, Medium
-from mufora.weather.stage import add_weather, assumed_calibration
-
-A = TypeVar("A")
-B = TypeVar("B")
+from mufora.weather.stage import add_weather
+from mufora.weather.weather import Weather
 
 
 class Stages:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(
+        self, options: WeatherOptions, device: str = "auto", logs: ReadingOptions | None = None
+    ) -> None:
+        """`logs` says how to read a visibility log that is given as fog."""
+        self._options, self._wanted_device = options, device
         self._profiles: dict[str, Readings] = {}
         self._learned: dict[str, Callable[[Frame], Frame]] = {}
-        for fog in settings.fog:
+        for fog in options.fog:
             if isinstance(fog, str) and Path(fog).is_dir():
                 from mufora.weather.learned import LearnedFog
 
                 self._learned[fog] = LearnedFog(Path(fog), self._device)
             elif isinstance(fog, str):
-                # Only the log's own steps matter here, so any time zone will do.
-                log = read_weather_log(
-                    Path(fog), settings.log_timezone or "UTC", settings.log_dates
-                )
-                if log.visibility is None:
-                    raise InputError(f"{fog}: has no visibility column; name it visibility_m")
-                self._profiles[fog] = log.visibility
+                self._profiles[fog] = _profile(Path(fog), logs or ReadingOptions())
+
+    @classmethod
+    def of(cls, options: Options) -> "Stages":
+        return cls(options.weather, options.detector.device, options.source.readings)
 
     @cached_property
     def _device(self) -> str:
-        return pick_device(self._settings.device)
+        return pick_device(self._wanted_device)
 
     @cached_property
     def _depth(self) -> DepthEstimator:
-        return DepthEstimator(self._settings.depth_model, self._device)
+        return DepthEstimator(self._options.depth_model, self._device)
 
-    def apply(self, frame: Frame, variants: list[Variant], progress: float = 0.0) -> list[Frame]:
-        """Return the frame in each variant. `progress` runs from 0 to 1 over its sequence."""
+    def apply(
+        self, frame: Frame, variants: list[Variant], sequence: Sequence | None = None
+    ) -> list[Frame]:
+        """Return the frame in each variant. `sequence` is its own, unless it is live."""
         deep = frame
-        if frame.left is not None and any(
-            v.adds_weather and v.fog not in self._learned for v in variants
-        ):
-            deep = replace(frame, depth_m=self._depth(frame))
+        if any(variant.adds_weather and not variant.is_learned for variant in variants):
+            deep = self._depth(self._without_gaps(frame, sequence))
         weathered: dict[Variant, Frame] = {Variant(): frame}
         results = []
         for variant in variants:
             weather = Variant(variant.fog, variant.rain, variant.snow)
             if weather not in weathered:
-                changed = self._weather(deep, weather, progress)
-                weathered[weather] = replace(changed, depth_m=frame.depth_m)
+                changed = self._weather(frame if weather.is_learned else deep, weather, sequence)
+                weathered[weather] = _as_published(changed, frame)
             start = time.perf_counter()
             restored = self._restore(weathered[weather], variant)
             spent_ms = 1000 * (time.perf_counter() - start)
+            restored = _as_published(restored, weathered[weather])
             results.append(
                 replace(restored, variant=variant.name(frame.variant), restore_ms=spent_ms)
             )
         return results
 
-    def _weather(self, frame: Frame, weather: Variant, progress: float) -> Frame:
-        fog = weather.fog
-        if isinstance(fog, str):
-            if fog in self._learned:
-                return self._learned[fog](frame)
-            values = self._profiles[fog].values
-            fog = max(float(values[round(progress * (len(values) - 1))]), MIN_VISIBILITY_M)
-        medium = Medium(fog, weather.rain or 0, weather.snow or 0, self._settings.patchiness)
-        return add_weather(frame, medium, self._settings.seed, self._device)
+    def _without_gaps(self, frame: Frame, sequence: Sequence | None) -> Frame:
+        """Leave out the images whose depth would come from a sensor that skipped this moment."""
+        has_points = any(scan.base_from_cloud is not None for scan in frame.scans.values())
+        if self._options.depth_model or sequence is None or has_points:
+            return frame
+        paired = {
+            n
+            for left in frame.stereo
+            if frame.partner(left)
+            for n in (left, frame.stereo[left].right)
+        }
+        lost = {
+            name
+            for name, view in frame.views.items()
+            if view.lens
+            and view.depth_m is None
+            and not {name, view.copy_of} & paired
+            and sequence.gives_depth(name)
+        }
+        if not lost:
+            return frame
+        problem = (
+            "some images get no weather and are left out, as no scan or stereo partner is near them"
+        )
+        views = {name: view for name, view in frame.views.items() if name not in lost}
+        return replace(frame, views=views, problems=(*frame.problems, problem))
+
+    def _weather(self, frame: Frame, variant: Variant, sequence: Sequence | None) -> Frame:
+        if isinstance(variant.fog, str) and variant.is_learned:
+            return self._learned[variant.fog](frame)
+
+        def medium_at(stamp_ns: int) -> Medium:
+            fog = variant.fog
+            if isinstance(fog, str):  # The log is stretched over the sequence.
+                values, progress = (
+                    self._profiles[fog].values,
+                    sequence.progress(stamp_ns) if sequence else 0,
+                )
+                fog = max(float(values[round(progress * (len(values) - 1))]), MIN_VISIBILITY_M)
+            return Medium(fog, variant.rain or 0, variant.snow or 0, self._options.patchiness)
+
+        return add_weather(frame, Weather(medium_at, self._options.seed, self._device))
 
     def _restore(self, frame: Frame, variant: Variant) -> Frame:
         if variant.lidar_filter:
-            frame = replace(frame, clouds={n: filter_cloud(c) for n, c in frame.clouds.items()})
+            frame = filtered_clouds(frame)
         if variant.dehaze == "dcp":
-            images = (
-                None if i is None else dehaze.dark_channel(i) for i in (frame.left, frame.right)
+            return frame.with_images(
+                {n: dehaze.dark_channel(v.image) for n, v in frame.views.items()}
             )
-            return replace(frame, left=next(images), right=next(images))
         if variant.dehaze == "physical":
-            return dehaze.physical_frame(frame, assumed_calibration(frame), self._depth)
+            return dehaze.physical_frame(frame, self._depth)
         return frame
 
 
-def ahead(work: Callable[[A], B], items: Iterable[A], threads: int, depth: int) -> Iterator[B]:
-    """Yield `work(item)` in order, with at most `depth` results waiting."""
-    pool = ThreadPoolExecutor(threads)
-    waiting: deque[Future[B]] = deque()
-    try:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > depth:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def _profile(path: Path, logs: ReadingOptions) -> Readings:
+    # Only the log's own steps matter here, so any time zone will do.
+    log = read_weather_log(path, logs.log_timezone or "UTC", logs.log_dates)
+    if log.visibility is None:
+        raise InputError(f"{path}: has no visibility column; name it visibility_m")
+    return log.visibility
+
+
+def _as_published(changed: Frame, before: Frame) -> Frame:
+    """Put changed images through their own encoding, so that we see what a stack sees."""
+    views = {}
+    for name, view in changed.views.items():
+        if view.message is not None and view.image is not before.views[name].image:
+            message = with_pixels(view.message, view.image)
+            view = replace(view, image=read_image(message), message=message)
+        views[name] = replace(view, depth_m=before.views[name].depth_m)
+    return replace(changed, views=views)

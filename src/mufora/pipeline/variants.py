@@ -1,12 +1,16 @@
 """What is done to a frame before it is scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 from mufora.errors import InputError
 from mufora.frames.frame import RECORDED
-from mufora.settings import Settings
+from mufora.options import Options, WeatherOptions
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,10 @@ class Variant:
     @property
     def adds_weather(self) -> bool:
         return bool(self.fog or self.rain or self.snow)
+
+    @property
+    def is_learned(self) -> bool:
+        return isinstance(self.fog, str) and Path(self.fog).is_dir()
 
     @property
     def changes_data(self) -> bool:
@@ -40,25 +48,34 @@ class Variant:
         return "+".join(steps) or RECORDED
 
 
-def variants(settings: Settings, with_baselines: bool = False) -> list[Variant]:
-    """Each weather on its own, times each combination of remedies.
+def weathers(options: WeatherOptions) -> list[Variant]:
+    """Each weather on its own."""
+    return [
+        *(Variant(fog=fog) for fog in options.fog),
+        *(Variant(rain=mmh) for mmh in options.rain),
+        *(Variant(snow=mmh) for mmh in options.snow),
+    ]
+
+
+def variants(options: Options, with_baselines: bool = False) -> list[Variant]:
+    """Each weather times each combination of remedies.
 
     Baselines are the same frames without weather, and without each remedy.
     """
-    weathers = [
-        *(Variant(fog=fog) for fog in settings.fog),
-        *(Variant(rain=mmh) for mmh in settings.rain),
-        *(Variant(snow=mmh) for mmh in settings.snow),
-    ]
-    if with_baselines or not weathers:
-        weathers.insert(0, Variant())
-    dehazers, tiles = (
-        (None, *c) if with_baselines or not c else c for c in (settings.dehaze, settings.tile)
+
+    def choices(given: Sequence[T], baseline: T) -> list[T]:
+        return [baseline, *given] if with_baselines or not given else list(given)
+
+    remedies = options.remedies
+    combinations = product(
+        choices(weathers(options.weather), Variant()),
+        choices(remedies.dehaze, None),
+        choices([True] if remedies.lidar_filter else [], False),
+        choices(options.detector.tile, None),
     )
-    filters = sorted({settings.lidar_filter, settings.lidar_filter and not with_baselines})
     found = [
         replace(weather, dehaze=dehaze, lidar_filter=lidar_filter, tile=tile)
-        for weather, dehaze, lidar_filter, tile in product(weathers, dehazers, filters, tiles)
+        for weather, dehaze, lidar_filter, tile in combinations
     ]
     if len({variant.name() for variant in found}) < len(found):
         raise InputError("--fog: two files have the same name; rename one")

@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from mufora.files import atomic, require_new
 from mufora.messages import cdr
-from mufora.playback.script import TopicType
+from mufora.playback.playlist import TopicType
 
 _FOREVER = interfaces.QosTime(9223372036, 854775807)
 _UNKNOWN_HASH = "RIHS01_" + "0" * 64

@@ -1,5 +1,6 @@
 """The topics, frames and formats that a stack expects."""
 
+import re
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +11,6 @@ import pydantic
 from mufora import values
 from mufora.errors import InputError
 from mufora.files import CONFIG, read_yaml
-from mufora.frames.frame import LEFT, LIDARS, RIGHT
 from mufora.schema import Schema
 
 _KINDS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
@@ -21,6 +21,33 @@ class CameraTopics(Schema):
     topic: TopicName
     info: Annotated[tuple[str, ...], pydantic.BeforeValidator(values.several(values.topic))]
     frame: str
+
+
+class OtherCameras(Schema):
+    """`{name}` and `{n}` stand for a camera's name and number."""
+
+    topic: str
+    info: Annotated[tuple[str, ...], pydantic.BeforeValidator(values.several(values.text))]
+    frame: str
+
+    @pydantic.model_validator(mode="after")
+    def _sound(self) -> "OtherCameras":
+        self.filled("front", 0)
+        if not all(
+            "{n}" in text or "{name}" in text for text in (self.topic, *self.info, self.frame)
+        ):
+            raise ValueError("put {name} or {n} into topic, info and frame")
+        return self
+
+    def filled(self, name: str, number: int) -> CameraTopics:
+        def fill(text: str) -> str:
+            return text.replace("{name}", re.sub(r"\W", "_", name, flags=re.ASCII)).replace(
+                "{n}", str(number)
+            )
+
+        return CameraTopics(
+            topic=fill(self.topic), info=tuple(map(fill, self.info)), frame=fill(self.frame)
+        )
 
 
 class LidarTopics(Schema):
@@ -48,24 +75,26 @@ class LidarTopics(Schema):
 
     def names(self, lidar: str) -> tuple[str, str]:
         """Return a LiDAR's topic and frame."""
-        number = str(LIDARS.index(lidar))
+        number = lidar.removeprefix("lidar")
         return values.topic(self.topic.replace("{n}", number)), self.frame.replace("{n}", number)
 
 
 class Profile(Schema):
     left: CameraTopics
     right: CameraTopics
+    others: OtherCameras
     encoding: Literal["bgr8", "rgb8", "bgra8", "rgba8", "mono8"]
     lidar: LidarTopics
     map_frame: str = ""
+    odometry: TopicName
 
-    @property
-    def cameras(self) -> dict[str, CameraTopics]:
-        return {LEFT: self.left, RIGHT: self.right}
+
+def load_profile(name: str = "auto") -> Profile:
+    return _load("dataset" if name.lower() in ("auto", "dataset") else name)
 
 
 @cache
-def load_profile(name: str = "dataset") -> Profile:
+def _load(name: str) -> Profile:
     built_in = {file.stem: file for file in sorted((CONFIG / "profiles").glob("*.yaml"))}
     path = built_in.get(name.lower(), Path(name))
     if not path.is_file():

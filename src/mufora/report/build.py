@@ -13,22 +13,18 @@ from mufora.errors import InputError
 from mufora.evaluate import envelope
 from mufora.evaluate.paired import between_runs
 from mufora.evaluate.run import Run, write_table
-from mufora.evaluate.run_writer import write_info
+from mufora.evaluate.uncertainty import BLOCK_NS, MIN_UNITS
 from mufora.files import require_new
-from mufora.report import figures, words
-from mufora.report.analysis import Analysis
+from mufora.options import Options, ScoringOptions
+from mufora.report import figures, sentences
+from mufora.report.analysis import Analysis, with_verdicts
 from mufora.report.page import Section, write_page
 from mufora.report.paper import PaperResults
-from mufora.report.worst import save_worst
-from mufora.settings import Settings
-from mufora.sources.sequence import Source
 
-_STOPPING = (
-    "Reach is the farthest distance up to which every tested distance has a "
-    f"{envelope.REQUIRED_RATE:.0%} "
-    "detection rate; low and high bound it at 95% confidence. The stopping speed assumes "
-    f"{envelope.REACTION_S} s to react, then {envelope.BRAKING_MS2['dry']:g} m/s² when dry, "
-    f"{envelope.WET_BRAKING_MS2:g} in fog or rain and {envelope.BRAKING_MS2['snow']:g} in snow."
+_DERIVED = ("summary.csv", "report.html", "tables", "figures")
+_UNITS = (
+    f"An interval needs {MIN_UNITS} units: unrelated images, or blocks of {BLOCK_NS // 10**9} s "
+    "of a recording. With fewer, it is unknown whether a change exceeds the noise."
 )
 _CHOICES = (
     "Our choices, where the paper is silent: left images, evenly spaced; `light` for dry; for fog, "
@@ -44,23 +40,38 @@ def _drawing() -> Iterator[None]:
         yield
 
 
-def write_report(run: Run, source: Source | None = None) -> Analysis:
-    """With the `source`, the worst frames are drawn anew."""
-    analysis = Analysis(run)
+def write_report(analysis: Analysis) -> None:
+    run = analysis.run
+    if run.info["format_version"] == 1:
+        _set_aside(run.folder)
     analysis.save_tables()
-    if source and len(analysis.matches.trials):
-        run.info["worst"] = save_worst(analysis, source)
-        write_info(run.folder, run.info)
+    title = f"{run.info['settings']['source']}, {run.info['started'][:16].replace('T', ' ')}"
     with _drawing():
-        title = f"{run.info['settings']['source']}, {run.info['started'][:16].replace('T', ' ')}"
-        write_page(
-            run.folder / "report.html",
-            title,
-            words.verdicts(analysis),
-            words.caveats(analysis),
-            list(_sections(analysis)),
-        )
-    return analysis
+        findings, caveats = sentences.findings(analysis), sentences.caveats(analysis)
+        write_page(run.folder / "report.html", title, findings, caveats, list(_sections(analysis)))
+
+
+def _set_aside(folder: Path) -> None:
+    """Keep what was derived from the rows, since format 1 defines its figures otherwise."""
+    kept = folder / "format_1"
+    if not kept.exists():
+        kept.mkdir()
+        for name in _DERIVED:
+            if (folder / name).exists():
+                (folder / name).rename(kept / name)
+
+
+def _reach_note(options: ScoringOptions) -> str:
+    usual = (
+        f"{envelope.BRAKING_MS2['dry']:g} m/s² when dry, {envelope.BRAKING_MS2['snow']:g} in snow "
+        f"and {envelope.WET_BRAKING_MS2:g} otherwise"
+    )
+    return (
+        "Reach is the farthest object found up to which every tested distance has a "
+        f"{envelope.REQUIRED_RATE:.0%} detection rate; low and high bound it at 95% confidence. "
+        f"The stopping speed comes from the low bound alone. It assumes {options.reaction:g} s to "
+        f"react, then braking at {f'{options.braking:g} m/s²' if options.braking else usual}."
+    )
 
 
 def _sections(analysis: Analysis) -> Iterator[Section]:
@@ -77,16 +88,19 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
             "Visibility at which each distance is lost": main[1],
             "Every cell, with intervals": limits.cells,
         }
-        yield Section("Envelope", _STOPPING, figures.heat_maps(analysis), tables)
+        yield Section("Envelope", _reach_note(run.scoring), figures.heat_maps(analysis), tables)
+    else:
+        yield Section("Detections", plots=figures.heat_maps(analysis))
     yield Section("Confidence", plots=figures.weather_curves(analysis))
-    if "paper" in run.info and len(analysis.matches.trials):
+    if "paper" in run.info and len(analysis.trials.observations):
         yield _paper(analysis)
+    changes = with_verdicts(analysis.paired)
     yield Section(
         "Paired changes",
         "The same frames in each weather against none, and with each remedy against without. "
-        "Worst first.",
-        figures.change_plot(analysis.paired, ["model", "variant"], "paired"),
-        {"Changes": analysis.paired},
+        f"Worst first. {_UNITS}",
+        figures.change_plot(changes, ["model", "variant"], "paired"),
+        {"Changes": changes},
     )
     yield Section("Sensor degradation", plots=figures.degradation_maps(analysis))
     yield Section(
@@ -123,7 +137,7 @@ def _paper(analysis: Analysis) -> Section:
         write_table(analysis.run.folder / "tables" / f"{name}.csv", table)
     titles = (
         "Table 2: counts",
-        "Table 3: confidence and detection rate",
+        "Table 3: confidence, and the frames with a detection",
         "Fog windows",
         "Every cell",
     )
@@ -141,11 +155,11 @@ def _paper(analysis: Analysis) -> Section:
 
 
 def _provenance(run: Run) -> pd.DataFrame:
-    usual = Settings.load().as_parameters()
+    usual = Options().as_parameters()
     changed = {
         k: ", ".join(v) if isinstance(v, list) else v
         for k, v in run.info["settings"].items()
-        if v != usual.get(k)
+        if k in usual and v != usual[k]
     }
     models = {
         f"{name} {key}": value
@@ -155,6 +169,11 @@ def _provenance(run: Run) -> pd.DataFrame:
     facts = {
         "command": run.info["command"],
         "state": run.info["state"],
+        **{
+            name: run.info[name]
+            for name in ("inputs_hash", "inferences", "judged_from")
+            if name in run.info
+        },
         **run.frames.status.value_counts().add_prefix("frames "),
         **changed,
         **models,
@@ -163,15 +182,27 @@ def _provenance(run: Run) -> pd.DataFrame:
     return pd.DataFrame({"item": list(facts), "value": list(map(str, facts.values()))})
 
 
+def comparison_verdict(changes: pd.DataFrame, reference: Path) -> str:
+    counts = changes.beyond_noise.value_counts()
+    if unknown := counts.get("unknown", 0):
+        return (
+            f"Of {len(changes)} differences from {reference}, {unknown} are unknown for too little "
+            f"data, and {counts.get('yes', 0)} exceed the noise."
+        )
+    return (
+        f"{counts.get('yes', 0)} of {len(changes)} differences from {reference} exceed the noise."
+    )
+
+
 def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
     """Compare each later run with the first, on their common frames and the first's classes."""
     require_new(folder)
     first = Analysis(runs[0])
     others = [
-        Analysis(run.judged_with(threshold=runs[0].threshold, classes=first.matches.classes))
+        Analysis(run.judged_with(threshold=runs[0].threshold, classes=runs[0].classes))
         for run in runs[1:]
     ]
-    tables = [between_runs(first.matches, other.matches) for other in others]
+    tables = [other.named(between_runs(first.trials, other.trials)) for other in others]
     for run, table in zip(runs[1:], tables, strict=True):
         if table.empty:
             raise InputError(
@@ -179,18 +210,13 @@ def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
                 "compare runs of one source"
             )
         table.insert(0, "run", str(run.folder))
-    changes = pd.concat(tables, ignore_index=True)
+    changes = with_verdicts(pd.concat(tables, ignore_index=True).fillna({"condition": "all"}))
     write_table(folder / "comparison.csv", changes)
-    verdict = (
-        f"{changes.beyond_noise.sum()} of {len(changes)} differences from {runs[0].folder} exceed "
-        "the noise."
-    )
-    caveats = [f"{a.run.folder}: {note}" for a in (first, *others) for note in words.caveats(a)]
-    note = "A difference needs five independent images, sequences or blocks to get an interval."
-    plots = figures.change_plot(
-        changes, ["run"] * (len(runs) > 2) + ["model", "variant", "condition"], "comparison"
-    )
-    sections = [Section("Differences", note, plots, {"Differences": changes})]
+    verdict = comparison_verdict(changes, runs[0].folder)
+    caveats = [f"{a.run.folder}: {note}" for a in (first, *others) for note in sentences.caveats(a)]
+    names = ["run", "model", "variant", "condition"]
+    plots = figures.change_plot(changes, names if len(runs) > 2 else names[1:], "comparison")
+    sections = [Section("Differences", _UNITS, plots, {"Differences": changes})]
     for number, analysis in enumerate((first, *others), 1):
         maps = (
             replace(plot, name=f"run_{number}_{plot.name}") for plot in figures.heat_maps(analysis)
@@ -199,7 +225,7 @@ def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
             sections.append(
                 Section(
                     str(analysis.run.folder),
-                    " ".join(words.verdicts(analysis)),
+                    " ".join(sentences.findings(analysis)),
                     list(maps),
                     {"Provenance": _provenance(analysis.run)},
                 )

@@ -10,10 +10,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, ScalarFormatter
 
-from mufora.evaluate.conditions import unmixed
+from mufora.evaluate.conditions import MEASURES, is_clear, unmixed
 from mufora.evaluate.envelope import REQUIRED_RATE
+from mufora.evaluate.metrics import reported
+from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
-from mufora.report.words import subject
+from mufora.report.sentences import SUBJECT, percent
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Names may hold dollar signs.
@@ -24,7 +26,7 @@ STYLE: dict[Any, Any] = {
     "grid.alpha": 0.25,
     "legend.frameon": False,
 }
-MAX_SUBJECTS = 6
+MAX_SUBJECTS = 12
 _VISIBILITY_BINS = 12
 
 
@@ -47,37 +49,34 @@ def log_axis(axis: Any) -> None:
 
 
 def _subjects(table: pd.DataFrame, analysis: Analysis) -> Iterator[tuple[int, str, pd.DataFrame]]:
-    groups = table[table.label == analysis.main_class].groupby(["model", "remedy"])
-    for number, ((model, remedy), own) in zip(range(1, MAX_SUBJECTS + 1), groups, strict=False):
-        mark = " (synthetic)" if analysis.run.frames.synthetic.any() else ""
-        yield number, f"{subject(str(model), str(remedy))}: {analysis.main_class}{mark}", own
+    groups = table[table.label == analysis.main_class].groupby(SUBJECT)
+    mark = " (synthetic)" if analysis.run.frames.synthetic.any() else ""
+    for number, (key, own) in zip(range(1, MAX_SUBJECTS + 1), groups, strict=False):
+        yield number, f"{analysis.subject(*key)}: {analysis.main_class}{mark}", own
 
 
 def weather_curves(analysis: Analysis) -> Iterator[Plot]:
-    """Confidence beside detection rate, against each weather's measure."""
-    axes = {
-        "visibility": ("fog", "visibility_smoothed_m", "m"),
-        "rain rate": ("rain", "rain_rate_mmh", "mm/h"),
-        "snow rate": ("snow", "snow_rate_mmh", "mm/h"),
-    }
-    for measure, (weather, column, unit) in axes.items():
-        trials = analysis.matches.trials
-        clear = trials[(trials.condition == "light") & (weather != "fog")]
-        trials = pd.concat([unmixed(trials[trials.weather == weather]), clear])
-        trials = trials.assign(level=trials[column].where(trials.weather == weather, 0)).dropna(
-            subset="level"
-        )
-        for number, title, own in _subjects(trials, analysis):
+    """Confidence beside the detection rate, against each weather's measure."""
+    seen, conditions = analysis.trials.observations, analysis.run.conditions
+    share = "detection rate" if analysis.trials.has_reference else "frames with a detection"
+    clear = seen[seen.condition.map(is_clear(conditions)).astype(bool)].assign(level=0.0)
+    for weather, name in {"fog": "visibility", "rain": "rain rate", "snow": "snow rate"}.items():
+        measure, rows = MEASURES[weather], unmixed(seen[seen.weather == weather], conditions)
+        rows = rows.assign(level=rows[measure.total]).dropna(subset="level")
+        rows = rows if weather == "fog" else pd.concat([rows, clear])
+        for number, title, own in _subjects(rows, analysis):
             if (own.weather == weather).any():
-                figure = _curves(own, title, f"{measure} ({unit})", log=weather == "fog")
-                caption = (
-                    "Confidence is the mean score of the hits alone, "
-                    "so read it beside the detection rate."
+                figure = _curves(
+                    own, title, f"{name} ({measure.unit})", share, log=weather == "fog"
                 )
-                yield Plot(f"{measure.replace(' ', '_')}_{number}", caption, figure)
+                caption = (
+                    f"Confidence is the mean score of the hits, so read it beside the {share}. "
+                    "The legend counts what stands behind each line."
+                )
+                yield Plot(f"{name.replace(' ', '_')}_{number}", caption, figure)
 
 
-def _curves(trials: pd.DataFrame, title: str, x_label: str, log: bool) -> Figure:
+def _curves(trials: pd.DataFrame, title: str, x_label: str, share: str, log: bool) -> Figure:
     figure, (left, right) = panels(2, sharex=True)
     level = np.log(trials.level) if log else trials.level
     bins = (
@@ -91,12 +90,13 @@ def _curves(trials: pd.DataFrame, title: str, x_label: str, log: bool) -> Figure
         means = own.groupby("bin")[["level", "score", "hit"]].mean()
         binned = own.distance_m.isna().all()
         name = "any" if pd.isna(at_m) else f"{'to ' if binned else ''}{at_m:g} m"
-        left.plot(means.level, means.score, "o-", color=colour, markersize=3.5, label=name)
+        label = f"{name} ({len(own)})"
+        left.plot(means.level, means.score, "o-", color=colour, markersize=3.5, label=label)
         right.plot(means.level, means.hit, "o-", color=colour, markersize=3.5)
     left.set(
         ylabel="confidence", ylim=(min(0.45, np.nan_to_num(trials.score.min(), nan=1) - 0.02), 1.02)
     )
-    right.set(ylabel="detection rate", ylim=(-0.04, 1.04))
+    right.set(ylabel=share, ylim=(-0.04, 1.04))
     right.yaxis.set_major_formatter(PercentFormatter(1))
     right.axhline(REQUIRED_RATE, color="grey", linewidth=0.8, linestyle=":")
     for axes in (left, right):
@@ -111,68 +111,87 @@ def _curves(trials: pd.DataFrame, title: str, x_label: str, log: bool) -> Figure
 
 def heat_maps(analysis: Analysis) -> Iterator[Plot]:
     if analysis.envelope is None:
+        yield from _report_maps(analysis)
         return
     for number, title, cells in _subjects(analysis.envelope.cells, analysis):
-        columns = {"camera": "detection_rate"} | (
-            {"LiDAR": "lidar_rate"} if cells.lidar_rate.notna().any() else {}
+        shares = {
+            "all round" if cells.sensor.iloc[0] == VEHICLE else "camera": cells.detection_rate
+        }
+        if cells.lidar_rate.notna().any():
+            shares["labels with three LiDAR points"] = cells.lidar_rate
+        figure, all_axes = panels(len(shares), 1.3 + 0.4 * cells.condition.nunique(), sharey=True)
+        for axes, (name, share) in zip(all_axes, shares.items(), strict=True):
+            _share_map(axes, cells.assign(value=share, count=cells.targets))
+            axes.set_title(name)
+        figure.suptitle(f"{title}, share of targets found")
+        caption = (
+            f"Each cell gives its share and its count. Bold cells reach {REQUIRED_RATE:.0%}, "
+            "which few targets do not prove; blank ones are untested."
         )
-        figure, all_axes = panels(len(columns), 1.3 + 0.27 * cells.condition.nunique(), sharey=True)
-        for axes, (sensor, column) in zip(all_axes, columns.items(), strict=True):
-            _heat_map(axes, cells, column, percent=True)
-            axes.set_title(sensor)
-        figure.suptitle(f"{title}, % of targets found")
-        caption = f"Bold cells reach {REQUIRED_RATE:.0%}; blank ones have no data."
-        if len(columns) > 1:
-            caption += (
-                " The LiDAR finds a target if at least three of its points stand out in the "
-                "labelled box."
-            )
         yield Plot(f"envelope_{number}", caption, figure)
+
+
+def _report_maps(analysis: Analysis) -> Iterator[Plot]:
+    """For a static set-up without labels."""
+    reports = analysis.trials.reports.dropna(subset="distance_m")
+    table = analysis.named(reported(reports, [*SUBJECT, "label", "condition", "distance_m"]))
+    for number, title, cells in _subjects(table, analysis):
+        figure, (axes,) = panels(1, 1.3 + 0.4 * cells.condition.nunique())
+        _share_map(
+            axes, cells.assign(value=cells.frames_with_detection / cells.frames, count=cells.frames)
+        )
+        figure.suptitle(f"{title}, share of frames with a detection")
+        caption = (
+            "Each cell gives its count of frames. No label says that the detections are right."
+        )
+        yield Plot(f"detections_{number}", caption, figure)
+
+
+def _share_map(axes: Any, cells: pd.DataFrame) -> None:
+    shares = cells.value.fillna(0)
+    texts = [
+        f"{percent(share)}\nof {count}" for share, count in zip(shares, cells["count"], strict=True)
+    ]
+    _heat_map(
+        axes,
+        cells.assign(text=texts, bold=cells.value >= REQUIRED_RATE),
+        "RdYlBu",
+        cells.condition.unique(),
+    )
 
 
 def degradation_maps(analysis: Analysis) -> Iterator[Plot]:
     table = analysis.degradation[analysis.degradation.remedy == ""]
     for measure, own in table.groupby("measure"):
         figure, all_axes = panels(
-            own.sensor.nunique(), 1.3 + 0.27 * own.condition.nunique(), sharey=True
+            own.sensor.nunique(), 1.3 + 0.4 * own.condition.nunique(), sharey=True
         )
         for axes, (sensor, cells) in zip(all_axes, own.groupby("sensor"), strict=True):
-            _heat_map(axes, cells, "mean", percent=False, conditions=own.condition.unique())
+            texts = cells["mean"].map("{:.2f}".format).str.removeprefix("0") + cells.frames.map(
+                "\n({})".format
+            )
+            cells = cells.assign(value=cells["mean"], text=texts, bold=False)
+            _heat_map(axes, cells, "Blues", own.condition.unique())
             axes.set_title(sensor)
         name = "Normalised entropy" if measure == "entropy" else "Inlier ratio"
         figure.suptitle(
             f"{name} on the ball{' (synthetic)' if analysis.run.frames.synthetic.any() else ''}"
         )
-        yield Plot(f"ball_{measure}", "The mean over each cell's frames.", figure)
+        yield Plot(f"ball_{measure}", "The mean over each cell's frames, with their count.", figure)
 
 
-def _heat_map(
-    axes: Any, cells: pd.DataFrame, column: str, percent: bool, conditions: Any = None
-) -> None:
-    grid = cells.pivot(index="condition", columns="distance_m", values=column)
-    grid = grid.reindex(cells.condition.unique() if conditions is None else conditions)
-    axes.imshow(
-        grid.to_numpy(float),
-        cmap="RdYlBu" if percent else "Blues",
-        vmin=-0.15,
-        vmax=1.25,
-        aspect="auto",
-    )
-    for (row, place), value in np.ndenumerate(grid.to_numpy(float)):
-        if np.isfinite(value):
-            # Rounded down, so that 94.9% does not read as 95.
-            text = f"{int(value * 100 + 1e-9)}" if percent else f"{value:.2f}".removeprefix("0")
-            weight = "bold" if percent and value >= REQUIRED_RATE else "normal"
-            axes.text(
-                place,
-                row,
-                text,
-                ha="center",
-                va="center",
-                fontsize=7.5,
-                fontweight=weight,
-                in_layout=False,
-            )
+def _heat_map(axes: Any, cells: pd.DataFrame, colours: str, conditions: Any) -> None:
+    """`cells` have a `value`, a `text` and whether that is `bold`."""
+    grid = cells.pivot(index="condition", columns="distance_m", values="value").reindex(conditions)
+    axes.imshow(grid.to_numpy(float), cmap=colours, vmin=-0.15, vmax=1.25, aspect="auto")
+    for cell in cells[cells.value.notna()].itertuples():
+        place = grid.columns.get_loc(cell.distance_m), grid.index.get_loc(cell.condition)
+        style = {
+            "fontsize": 6.5,
+            "fontweight": "bold" if cell.bold else "normal",
+            "in_layout": False,
+        }
+        axes.text(*place, cell.text, ha="center", va="center", **style)
     axes.set_xticks(range(grid.shape[1]), [f"{distance:g}" for distance in grid.columns])
     axes.set_yticks(range(len(grid)), grid.index)
     axes.set_xlabel("distance (m)")
@@ -198,9 +217,14 @@ def change_plot(table: pd.DataFrame, names: list[str], name: str) -> Iterator[Pl
             s=22,
             edgecolor="#1f4e79",
             zorder=3,
-            color=np.where(own.beyond_noise, "#1f4e79", "white"),
+            color=np.where(own.beyond_noise == "yes", "#1f4e79", "white"),
         )
         axes.set(xlabel=f"change in {measure}", ylim=(len(order) - 0.5, -0.5))
         axes.set_yticks(range(len(order)), list(order))
         axes.grid()
-    yield Plot(name, "Lines are 95% intervals. A filled point exceeds the noise.", figure)
+    yield Plot(
+        name,
+        "Lines are 95% intervals. A filled point exceeds the noise, and one without a "
+        "line has too little data to tell.",
+        figure,
+    )

@@ -23,6 +23,7 @@ _TITLES = {
     "fnr": "FNR",
     "fdr": "FDR",
 }
+_COUNTS = ("objects", "targets", "frames_with_detection")
 _SHARES = ("rate", "fnr", "fdr")
 
 
@@ -85,7 +86,7 @@ def _table(name: str, table: pd.DataFrame) -> dict[str, Any]:
         "open": len(table) <= _OPEN_UP_TO_ROWS,
         "columns": [(_title(str(column)), table[column].dtype.kind in "fi") for column in columns],
         "rows": [
-            ([_cell(str(c), row[c]) for c in columns], row.get("beyond_noise") is True)
+            ([_cell(str(c), row[c]) for c in columns], row.get("beyond_noise") == "yes")
             for row in records
         ],
     }
@@ -108,6 +109,6 @@ def _cell(column: str, value: Any) -> str:
         return f"{value:.1%}"
     return (
         f"{round(value, 1):g}"
-        if column.endswith(("_m", "_ms", "_kmh")) or column == "objects"
+        if column.endswith(("_m", "_ms", "_kmh")) or column in _COUNTS
         else f"{value:.3f}"
     )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mufora.evaluate.paper import FOG_DISTANCES_M, LEVELS_M
+from mufora.evaluate.metrics import rates, reported
 from mufora.report.analysis import Analysis
 from mufora.report.figures import Plot, panels
+from mufora.sources.paper import FOG_DISTANCES_M, LEVELS_M
 
 NO_DATA, NO_DETECTIONS = "no data", "no detections"
 # Fadl et al., VISAPP 2025. Table 2: sequences, images and clouds.
@@ -40,7 +41,8 @@ _CONDITIONS = [
 class PaperResults:
     def __init__(self, analysis: Analysis) -> None:
         self._paper: dict[str, Any] = analysis.run.info["paper"]
-        self._trials = trials = analysis.matches.trials[analysis.matches.trials.remedy == ""]
+        seen = analysis.named(analysis.trials.observations)
+        self._trials = trials = seen[seen.remedy == ""]
         self.models = list(trials.model.unique())
         counts, synthetic = self._paper["counts"], trials.synthetic.any()
         self.is_archive = not synthetic and any(
@@ -56,10 +58,8 @@ class PaperResults:
             for w in self._paper["windows"]
             if w["chosen"]
         ]
-        groups = pd.concat(parts).groupby(["model", "condition", "distance_m"])
-        self.cells = groups.agg(
-            frames=("hit", "size"), detection_rate=("hit", "mean"), confidence=("score", "mean")
-        ).reset_index()
+        measure = rates if analysis.trials.has_reference else reported
+        self.cells = measure(pd.concat(parts), ["model", "condition", "distance_m"])
 
     def _in(self, window: dict[str, Any]) -> pd.DataFrame:
         return self._trials[
@@ -86,21 +86,10 @@ class PaperResults:
         for (condition, distance_m), published in _PUBLISHED_SCORES.items():
             row = {"condition": condition, "distance_m": distance_m}
             for model in self.models:
-                cell = cells.get((model, condition, distance_m))
-                found = (
-                    cell
-                    and cell["detection_rate"]
-                    and f"{cell['confidence']:.2f} in {cell['detection_rate']:.0%}"
-                )
-                row[model] = found or (NO_DETECTIONS if cell else NO_DATA)
-            rows.append(
-                row
-                | (
-                    dict(zip(("published YOLO11x", "published DETR"), published, strict=True))
-                    if self.is_archive
-                    else {}
-                )
-            )
+                row[model] = _cell_text(cells.get((model, condition, distance_m)))
+            if self.is_archive:
+                row |= dict(zip(("published YOLO11x", "published DETR"), published, strict=True))
+            rows.append(row)
         return pd.DataFrame(rows)
 
     def windows(self) -> pd.DataFrame:
@@ -214,6 +203,13 @@ class PaperResults:
             )
         all_axes[0].set_ylabel("visibility (m)")
         yield Plot("paper_visibility_days", "After the paper's Figure 3.", figure)
+
+
+def _cell_text(cell: dict[str, Any] | None) -> str:
+    if cell is None:
+        return NO_DATA
+    hits = cell["found"] if "found" in cell else cell["frames_with_detection"]
+    return f"{cell['confidence']:.2f} in {hits} of {cell['frames']}" if hits else NO_DETECTIONS
 
 
 def _span(values: list[float], digits: int) -> str:

@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 
 from mufora.depth.guided import grey, guided_upsample
-from mufora.depth.stereo import right_depth
-from mufora.frames import Array, Calibration, Camera, Frame, Image
-from mufora.frames.calibration import range_per_depth
-from mufora.restore.outliers import filter_cloud
-from mufora.weather.camera import darkest_channel, haziest_colour, noise_levels
+from mufora.frames import Array, Frame, Image, Lens
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.frames.lens import range_per_depth
+from mufora.restore.outliers import filtered_clouds
 from mufora.weather.light import LINEAR, arrays
-from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.weather.look import assumed_lens, darkest_channel, haziest_colour, noise_levels
 
 MAX_NOISE_LEVELS = 8.0
 """The gain stops where it would raise the sensor's noise past this, in 8-bit levels."""
@@ -46,9 +45,9 @@ def dark_channel(image: Image, removed: float = HAZE_REMOVED) -> Image:
     return cv2.merge(planes)
 
 
-def physical(image: Image, depth_m: Array, camera: Camera, visibility_m: float) -> Image:
+def physical(image: Image, depth_m: Array, lens: Lens, visibility_m: float) -> Image:
     """Invert the veil that this visibility lays over these depths, in linear light."""
-    optical_depth = depth_m * range_per_depth(camera) * (OPTICAL_DEPTH_AT_VISIBILITY / visibility_m)
+    optical_depth = depth_m * range_per_depth(lens) * (OPTICAL_DEPTH_AT_VISIBILITY / visibility_m)
     transmission, light = np.exp(-optical_depth), arrays().decode(image)
     airlight = _airlight(image, light, transmission)[:, None, None]
     light -= airlight
@@ -69,12 +68,10 @@ def _airlight(image: Image, light: Array, transmission: Array) -> Array:
     return np.asarray(np.median(light[:, ::4, ::4][:, veiled], axis=1).clip(1e-4))
 
 
-def physical_frame(
-    frame: Frame, calibration: Calibration, depth: Callable[[Frame], Array]
-) -> Frame:
-    """Dehaze both images with what a vehicle has: its LiDAR in this fog, and a visibility."""
+def physical_frame(frame: Frame, with_depth: Callable[[Frame], Frame]) -> Frame:
+    """Dehaze the images with what a vehicle has: its LiDAR in this fog, and a visibility."""
     visibility_m = frame.conditions.visibility_smoothed_m
-    if frame.left is None or (
+    if not frame.views or (
         frame.conditions.weather in ("dry", "rain", "snow") and not visibility_m
     ):
         return frame
@@ -83,11 +80,13 @@ def physical_frame(
             "--dehaze physical left frames without a visibility as they are; give --weather-log"
         )
         return replace(frame, problems=(*frame.problems, problem))
-    clouds = {name: filter_cloud(cloud) for name, cloud in frame.clouds.items()}
-    measured = calibration.camera_from_lidar.keys() & clouds.keys()
-    depth_m = depth(replace(frame, clouds=clouds, depth_m=None if measured else frame.depth_m))
-    camera, right = calibration.camera, frame.right
-    if right is not None and right.shape == frame.left.shape:
-        moved_m = right_depth(depth_m, camera.fx * (calibration.baseline_m or 0))
-        right = physical(right, moved_m, camera, visibility_m)
-    return replace(frame, left=physical(frame.left, depth_m, camera, visibility_m), right=right)
+    sensed = filtered_clouds(frame)
+    if any(scan.base_from_cloud is not None for scan in frame.scans.values()):
+        sensed = replace(
+            sensed, views={n: replace(v, depth_m=None) for n, v in frame.views.items()}
+        )
+    images = {}
+    for name, view in with_depth(sensed).views.items():
+        assert view.depth_m is not None
+        images[name] = physical(view.image, view.depth_m, assumed_lens(view), visibility_m)
+    return frame.with_images(images)

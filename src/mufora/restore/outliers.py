@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from mufora.frames import Array, Cloud
+from mufora.frames import Array, Cloud, Frame
 from mufora.frames.arrays import columns, intensity, lengths, without
 
 MAX_CLUTTER_RANGE_M = 12.0
@@ -24,9 +24,11 @@ _DIM = 0.2
 """Of the median intensity."""
 
 
-def find_clutter(cloud: Cloud) -> Array:
-    """Return a flag per point."""
+def find_clutter(cloud: Cloud, origin: Array | None = None) -> Array:
+    """Return a flag per point. `origin` is where the beams start, if not at zero."""
     xyz = columns(cloud)
+    if origin is not None and origin.any():
+        xyz -= origin.astype(np.float32)[:, None]
     range_m = lengths(xyz)
     clutter = np.zeros(len(range_m), bool)
     valid = np.flatnonzero(np.isfinite(range_m) & (range_m > 0.01))
@@ -66,5 +68,8 @@ def _around(axes: list[Array], chosen: Array) -> Array:
     return total
 
 
-def filter_cloud(cloud: Cloud) -> Cloud:
-    return without(cloud, find_clutter(cloud))
+def filtered_clouds(frame: Frame) -> Frame:
+    scans = frame.scans.items()
+    return frame.with_clouds(
+        {n: without(s.cloud, find_clutter(s.cloud, s.origin)) for n, s in scans}
+    )

@@ -11,9 +11,9 @@ _TICK_S = 0.01
 
 
 class Clock:
-    def __init__(self, node: Node, controls: Controls) -> None:
-        self._node, self._controls = node, controls
-        self._out = node.advertise(topics.CLOCK, cdr.CLOCK)
+    def __init__(self, node: Node, controls: Controls, realtime: bool) -> None:
+        self._node, self._controls, self._realtime = node, controls, realtime
+        self._publisher = node.publisher(topics.CLOCK, cdr.CLOCK)
         self.now_ns = 0
         self._anchor: tuple[float, int, float] | None = None
         """A wall-clock time, the stamp that was due then, and the rate since."""
@@ -22,14 +22,14 @@ class Clock:
         """It never runs backwards."""
         if stamp_ns > self.now_ns or again:
             self.now_ns = max(self.now_ns, stamp_ns)
-            self._out.publish(cdr.dump(cdr.new(cdr.CLOCK, cdr.time(self.now_ns))))
+            self._publisher.publish(cdr.dump(cdr.new(cdr.CLOCK, cdr.time(self.now_ns))))
 
     def restart_pace(self) -> None:
         """Make the next stamp due at once, as after a pause."""
         self._anchor = None
 
     def run_until(self, stamp_ns: int) -> None:
-        node, realtime = self._node, self._node.settings.realtime
+        node, realtime = self._node, self._realtime
         while (rate := self._controls.rate) < math.inf:
             now = time.monotonic()
             if self._anchor is None or self._anchor[2] != rate:

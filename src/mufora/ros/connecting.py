@@ -1,13 +1,14 @@
 """Waits until the stack is connected, so that it gets the very first frame."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
 from mufora.errors import RunError
 from mufora.messages import topics
+from mufora.options import Options
 from mufora.progress import say
 from mufora.ros import graph
 from mufora.ros.node import POLL_S, Node
@@ -17,11 +18,29 @@ QUIET_S = 0.35
 """How long the graph must stay as it is: discovery reaches the two ends at different times."""
 _ANNOUNCE_AFTER_S = 8.0
 _HELPERS = (graph.FUSION, graph.METRICS, "rviz")
+_ONLOOKERS = (
+    "mufora_",
+    "rviz",
+    "rosbag2_recorder",
+    "foxglove",
+    "_ros2cli",
+    "rqt",
+    graph.UNKNOWN_NODE,
+)
+_MODEL = "the model to load"
 
 
 class Connections:
-    def __init__(self, node: Node, sensors: Iterable[Any], others: Iterable[Any]) -> None:
-        self._node, self._sensors, self._others = node, list(sensors), list(others)
+    def __init__(
+        self, node: Node, options: Options, publishers: Mapping[str, Any], inputs: list[str]
+    ) -> None:
+        """`inputs` are the topics of which a stack reads at least one."""
+        self._node, self._options, self._publishers, self._inputs = (
+            node,
+            options,
+            publishers,
+            inputs,
+        )
         self._gone: set[bytes] = set()
         self._heard: set[tuple[str, str]] = set()
         hear_status(node, self._on_status)
@@ -30,21 +49,25 @@ class Connections:
         if event == "hears":
             self._heard |= {(facts["node"], gid) for gid in facts["publishers"]}
 
-    def _readers(self, publisher: Any) -> list[Any]:
-        return self._alive(self._node.get_subscriptions_info_by_topic(publisher.topic_name))
+    def _readers(self, topic: str) -> list[Any]:
+        return self._alive(self._node.subscribers_of(topic))
+
+    def stack_readers(self, topic: str) -> list[Any]:
+        """Return a topic's subscribers other than our own nodes, viewers and recorders."""
+        return [
+            reader for reader in self._readers(topic) if not reader.node_name.startswith(_ONLOOKERS)
+        ]
 
     def _alive(self, endpoints: Iterable[Any]) -> list[Any]:
         return [e for e in endpoints if bytes(e.endpoint_gid) not in self._gone]
 
     def _endpoints(self) -> list[Any]:
-        node = self._node
-        readers = [
-            r for publisher in (*self._sensors, *self._others) for r in self._readers(publisher)
-        ]
-        for topic in graph.awaited(node.settings):
-            readers += node.get_subscriptions_info_by_topic(node.resolve_topic_name(topic))
-            readers += self._alive(node.publishers_of(topic))
-        return readers
+        endpoints = [reader for topic in self._publishers for reader in self._readers(topic)]
+        for topic in graph.awaited(self._options):
+            endpoints += self._node.subscribers_of(topic) + self._alive(
+                self._node.publishers_of(topic)
+            )
+        return endpoints
 
     def known(self) -> set[bytes]:
         return {bytes(endpoint.endpoint_gid) for endpoint in self._endpoints()}
@@ -59,30 +82,28 @@ class Connections:
 
     def _missing(self) -> tuple[str, bool] | None:
         """Return what we are waiting for, and whether it is one of our own nodes."""
-        node, settings = self._node, self._node.settings
-        for topic in (*[topics.DETECTIONS] * len(settings.models), *settings.wait_for):
+        node, options = self._node, self._options
+        wait_for, output = options.stack.wait_for, options.output
+        if options.detector.models and not self._alive(node.publishers_of(topics.DETECTIONS)):
+            return _MODEL, True
+        for topic in wait_for:
             if not self._alive(node.publishers_of(topic)):
-                return f"a publisher of {topic}", topic not in settings.wait_for
-        readers = {
-            reader.node_name for publisher in self._sensors for reader in self._readers(publisher)
-        }
-        if settings.viewer == "rviz" and not any(name.startswith("rviz") for name in readers):
+                return f"a publisher of {topic}", False
+        readers = {reader.node_name for topic in self._inputs for reader in self._readers(topic)}
+        if output.viewer == "rviz" and not any(name.startswith("rviz") for name in readers):
             return "RViz to subscribe", False
-        watched = settings.viewer != "none" or settings.video or settings.record
-        if (settings.wait_for or not watched) and all(
-            name.startswith(_HELPERS) for name in readers
-        ):
-            names = [publisher.topic_name for publisher in self._sensors]
-            return (
-                f"a subscriber to {', '.join(names[:4])}{' or another topic' * (len(names) > 4)}",
-                False,
-            )
-        for topic in (*[topics.RANGES] * graph.has_fusion(settings), topics.FRAME_DONE):
+        watched = output.viewer != "none" or output.video or output.record
+        if (wait_for or not watched) and all(name.startswith(_HELPERS) for name in readers):
+            more = " or another topic" if len(self._inputs) > 4 else ""
+            return f"a subscriber to {', '.join(self._inputs[:4])}{more}", False
+        listeners = [(graph.METRICS, topic) for topic in graph.awaited(options)]
+        signs_of_life = [topics.FRAME_DONE]
+        if graph.has_fusion(options):
+            listeners += [(graph.FUSION, topic) for topic in graph.scorable(options)]
+            signs_of_life.append(topics.RANGES)
+        for topic in signs_of_life:
             if not node.publishers_of(topic):
                 return f"a publisher of {topic}", True
-        listeners = [(graph.METRICS, topic) for topic in graph.awaited(settings)]
-        if graph.has_fusion(settings) and (scored := graph.results_topic(settings)):
-            listeners.append((graph.FUSION, scored))
         for name, topic in listeners:
             for publisher in self._alive(node.publishers_of(topic)):
                 if (name, bytes(publisher.endpoint_gid).hex()) not in self._heard:
@@ -95,33 +116,31 @@ class Connections:
         while True:
             meanwhile()
             # Sends a heartbeat. Before its first, Cyclone DDS cannot ask for lost fragments.
-            for publisher in self._sensors:
-                publisher.assert_liveliness()
+            for topic in self._inputs:
+                self._publishers[topic].assert_liveliness()
             missing, now = self._missing(), time.monotonic()
             if missing or seen != (seen := self.known()):
                 changed = now
             elif now - changed >= QUIET_S:
                 return self._require_matching_qos()
-            if missing and not missing[1] and now - started > self._node.settings.connect_timeout:
+            if missing and not missing[1] and now - started > self._options.stack.connect_timeout:
                 raise RunError(
                     f"waited {now - started:.0f} s for {missing[0]}; start your stack in this ROS "
                     "domain, check --profile and --remap, or raise --connect-timeout"
                 )
             if missing and not announced and now - started > _ANNOUNCE_AFTER_S:
                 announced = True
-                say(
-                    "waiting for the model to load"
-                    if missing == (f"a publisher of {topics.DETECTIONS}", True)
-                    else f"waiting for {missing[0]}"
-                )
+                say(f"waiting for {missing[0]}")
             self._node.wait(lambda: False, POLL_S)
 
     def _require_matching_qos(self) -> None:
-        for publisher in (*self._sensors, *self._others):
+        for topic, publisher in self._publishers.items():
             # As the graph reports it, since defaults are spelt out there.
-            writers = self._node.get_publishers_info_by_topic(publisher.topic_name)
-            own = next(writer for writer in writers if writer.node_name == self._node.get_name())
-            for reader in self._readers(publisher):
+            writers = self._node.publishers_of(topic)
+            own = next(
+                writer for writer in writers if writer.node_name == self._node.ros.get_name()
+            )
+            for reader in self._readers(topic):
                 verdict, reason = qos_check_compatible(own.qos_profile, reader.qos_profile)
                 if verdict == QoSCompatibility.ERROR:
                     cause = reason.removeprefix("ERROR: ").partition(";")[0]

@@ -10,11 +10,11 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from mufora import values
+from mufora.options import Options, PlayerOptions
 from mufora.playback.timeline import Timeline
 from mufora.progress import say
 from mufora.ros import graph
 from mufora.ros.node import Node
-from mufora.settings import Settings
 
 _KEYS = {
     b" ": "toggle_paused",
@@ -26,26 +26,28 @@ _KEYS = {
 _SERVICES = ("pause", "resume", "toggle_paused", "play_next", "next_sequence")
 
 
-def _rate(settings: Settings) -> float:
-    if isinstance(settings.rate, float):
-        return settings.rate
+def _rate(options: Options) -> float:
+    if isinstance(options.player.rate, float):
+        return options.player.rate
     # With nothing to wait for, only the pace protects a subscriber from being overrun.
-    unpaced = graph.awaited(settings) and settings.viewer == "none" and not settings.realtime
-    return float("inf") if settings.rate == "max" or unpaced else 1.0
+    unpaced = (
+        graph.awaited(options) and options.output.viewer == "none" and not options.stack.realtime
+    )
+    return float("inf") if options.player.rate == "max" or unpaced else 1.0
 
 
 class Controls:
-    def __init__(self, node: Node, timeline: Timeline) -> None:
-        self._node, self._timeline = node, timeline
-        self.rate, self.paused = _rate(node.settings), node.settings.start_paused
+    def __init__(self, node: Node, options: Options, timeline: Timeline) -> None:
+        self._node, self._options, self._timeline = node, options, timeline
+        self.rate, self.paused = _rate(options), options.player.start_paused
         self.position = 0
         """Of the frame that is playing."""
         self.jump: int | None = None
         self._steps = 0
-        node.declare("seek", 0.0, "set it to go on from this many seconds into the source")
+        node.parameter("seek", 0.0, "set it to go on from this many seconds into the source")
         node.on_change(("rate", "seek"), self._changed)
         for name in _SERVICES:
-            node.create_service(
+            node.ros.create_service(
                 Trigger, f"~/{name}", lambda _, reply, name=name: self._served(name, reply)
             )
         # Reading a terminal from the background would stop the process.
@@ -59,14 +61,17 @@ class Controls:
         """Wait while paused. Return whether the next frame is one that follows a pause."""
         was_paused = self.paused
         self._node.wait(lambda: not self.paused or self._steps or self.jump is not None)
-        self._steps -= bool(self._steps and self.jump is None)
+        if self._steps and self.jump is None:
+            self._steps -= 1
         return was_paused
 
-    def _changed(self, settings: Settings, changed: dict[str, Any]) -> None:
+    def _changed(self, changed: dict[str, Any]) -> None:
         if "seek" in changed:
             self.jump = self._timeline.position_at(values.number()(changed["seek"]))
         if "rate" in changed:
-            self.rate = _rate(settings)
+            self.rate = _rate(
+                self._options.changed(rate=PlayerOptions.load(rate=changed["rate"]).rate)
+            )
 
     def _served(self, action: str, reply: Any) -> Any:
         reply.success = action != "play_next" or self.paused

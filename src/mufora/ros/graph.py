@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ import yaml
 from mufora.errors import InputError
 from mufora.files import CONFIG, new_run_folder, read_json, require_new
 from mufora.messages import topics
-from mufora.settings import Settings
+from mufora.options import Options
 
 REPLAY, DETECTOR, FUSION, METRICS, RVIZ = (
     f"mufora_{n}" for n in ("replay", "detector", "fusion", "metrics", "rviz")
 )
+UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
+"""The graph's name for an endpoint's node until that is discovered too."""
 INTERRUPTED = 130
 PARENT_VARIABLE = "MUFORA_PARENT_PID"
 
@@ -40,23 +42,20 @@ def has_display() -> bool:
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
-def results_topic(settings: Settings) -> str:
-    """The topic that is scored, if any."""
-    return topics.DETECTIONS if settings.models else next(iter(settings.wait_for), "")
+def scorable(options: Options) -> list[str]:
+    """The topics that may hold results to score: our detector's, or else the stack's."""
+    return [topics.DETECTIONS] if options.detector.models else list(options.stack.wait_for)
 
 
-def has_fusion(settings: Settings) -> bool:
-    return bool(
-        settings.viewer in ("rviz", "rerun")
-        or settings.video
-        or (settings.fuse and results_topic(settings))
-    )
+def has_fusion(options: Options) -> bool:
+    shown = options.output.viewer in ("rviz", "rerun") or options.output.video
+    return bool(shown or (options.scoring.fuse and scorable(options)))
 
 
-def awaited(settings: Settings) -> list[str]:
+def awaited(options: Options) -> list[str]:
     """The topics that must answer a frame, the scored one first."""
-    found = [results_topic(settings) or topics.RANGES * has_fusion(settings), *settings.wait_for]
-    return list(dict.fromkeys(filter(None, found)))
+    answering = list(dict.fromkeys([*scorable(options), *options.stack.wait_for]))
+    return answering or ([topics.RANGES] if has_fusion(options) else [])
 
 
 def dds_environment() -> dict[str, str]:
@@ -94,44 +93,43 @@ class _Quoting(yaml.SafeDumper):
 class Graph:
     """Holds this ROS domain and the nodes' parameter file for as long as it lives."""
 
-    def __init__(self, settings: Settings, report: bool = True) -> None:
-        if len(settings.models) > 1 or len(settings.tile) > 1:
+    def __init__(self, options: Options, report: bool = True) -> None:
+        if len(options.detector.models) > 1 or len(options.detector.tile) > 1:
             raise InputError(
                 "replay runs one --model and one --tile; `mufora benchmark` sweeps them"
             )
-        viewer = settings.viewer
+        viewer = options.output.viewer
         if viewer == "auto":
             viewer = "rviz" if has_display() and shutil.which("rviz2") else "none"
         if viewer == "rviz" and not shutil.which("rviz2"):
             raise InputError(
                 "--viewer rviz: rviz2 is not on the PATH; source ROS, or use --viewer rerun"
             )
-        self.folder = new_run_folder(settings.out)
-        for path in filter(None, (str(self.folder), settings.record, settings.video)):
+        self.folder = new_run_folder(options.output.out)
+        for path in filter(None, (str(self.folder), options.output.record, options.output.video)):
             require_new(Path(path))
-        self.settings = settings = replace(settings, out=str(self.folder), viewer=viewer)
+        self.options = options = options.changed(out=str(self.folder), viewer=viewer)
         self._claim = _claim_domain()
         self._parameters = tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
-        content = {"/**": {"ros__parameters": settings.as_parameters() | {"report": report}}}
+        content = {"/**": {"ros__parameters": options.as_parameters() | {"report": report}}}
         yaml.dump(content, self._parameters, _Quoting, allow_unicode=True)
         self._parameters.flush()
         self.environment = dds_environment() | {PARENT_VARIABLE: str(os.getpid())}
 
     @property
     def nodes(self) -> list[NodeSpec]:
-        settings = self.settings
-        remaps = [word for rule in settings.remap for word in ("-r", rule)]
-        names = [
-            REPLAY,
-            *[DETECTOR] * len(settings.models),
-            *[FUSION] * has_fusion(settings),
-            METRICS,
-        ]
+        options = self.options
+        remaps = [word for rule in options.player.remap for word in ("-r", rule)]
+        names = [REPLAY, METRICS]
+        if has_fusion(options):
+            names.insert(1, FUSION)
+        if options.detector.models:
+            names.insert(1, DETECTOR)
         nodes = [
             NodeSpec(name, ("--ros-args", "--params-file", self._parameters.name, *remaps))
             for name in names
         ]
-        if settings.viewer == "rviz":
+        if options.output.viewer == "rviz":
             layout = str((CONFIG / "mufora.rviz").resolve())
             nodes.append(
                 NodeSpec(RVIZ, ("-d", layout, "--ros-args", "-p", "use_sim_time:=true", *remaps))

@@ -11,6 +11,7 @@ from mufora.errors import InputError
 from mufora.evaluate.rows import Outcome
 from mufora.messages import cdr, topics
 from mufora.messages.weather import RAIN, READING_TYPES, VISIBILITY, read_reading
+from mufora.options import ReadingOptions
 from mufora.ros.node import Callback, Node
 from mufora.sources.readings import HALF_WINDOW_NS, Readings
 
@@ -18,15 +19,14 @@ from mufora.sources.readings import HALF_WINDOW_NS, Readings
 class LiveWeather:
     """Holds rows back for half the smoothing window, since the mean is centred."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, options: ReadingOptions) -> None:
         self.now_ns = 0
         """The newest frame's stamp, which a reading without a header gets."""
         self._readings: dict[str, deque[tuple[int, float]]] = {}
         self._held: deque[tuple[int, Outcome]] = deque()
         names = {
-            VISIBILITY: node.settings.visibility_topic or topics.VISIBILITY,
-            RAIN: node.settings.rain_topic or topics.RAIN,
+            VISIBILITY: options.visibility_topic or topics.VISIBILITY,
+            RAIN: options.rain_topic or topics.RAIN,
         }
         self._names, self._replayed = names, set[str]()
         for kind, topic in names.items():
@@ -78,6 +78,8 @@ class LiveWeather:
                 visibility, rain = (
                     logs[k].at(stamp_ns) if k in logs else (None, None) for k in (VISIBILITY, RAIN)
                 )
-                known = outcome.frame.conditions.measured(visibility[0], visibility[1], rain[0])
-                outcome = replace(outcome, frame=replace(outcome.frame, conditions=known))
+                conditions = outcome.frame.conditions.measured(
+                    visibility[0], visibility[1], rain[0]
+                )
+                outcome = replace(outcome, frame=replace(outcome.frame, conditions=conditions))
             yield outcome

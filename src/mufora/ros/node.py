@@ -1,4 +1,4 @@
-"""What all our nodes share: settings from parameters, serialized topics, and a prompt end."""
+"""What all our nodes share: options from parameters, serialized topics, and a prompt end."""
 
 import os
 import signal
@@ -7,20 +7,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import rclpy
-import rclpy.node
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from mufora.errors import InputError, exit_now, explain
 from mufora.heap import keep_freed_memory
+from mufora.options import Group
 from mufora.ros.graph import PARENT_VARIABLE, dds_environment
 from mufora.ros.types import installed, learn
-from mufora.settings import Settings
 
 try:
     from rclpy.experimental import EventsExecutor as Executor
@@ -29,50 +27,58 @@ except ImportError:  # Humble.
 
 POLL_S = 0.05
 Callback = Callable[[bytes], None]
+G = TypeVar("G", bound=Group)
 
 
 class StoppedError(Exception):
     """Unwinds a node's work once it has been told to end."""
 
 
-class Node(rclpy.node.Node):  # type: ignore[misc]
+class Node:
     """Messages travel serialized, so that nodes and bags share `mufora.messages`."""
 
     NAME = ""
     GRACE_S = 0.3
-    """How long `close` may take after a signal."""
+    """How long `resources` may take to close after a signal."""
 
     def __init__(self) -> None:
-        super().__init__(self.NAME)
+        self.ros: Any = rclpy.create_node(self.NAME)
         self.stopping = threading.Event()
         self.resources = ExitStack()
         """Closed when the node ends, also on a signal."""
-        self._executor = Executor()
-        self._executor.add_node(self)
         self.polls: list[Callable[[], object]] = []
         """Called every `POLL_S`."""
-        self.create_timer(POLL_S, lambda: [poll() for poll in list(self.polls)])
-        self._given = {
-            option.name: self.declare(option.name, default, option.metadata["help"])
-            for option, default in zip(
-                fields(Settings), Settings.load().as_parameters().values(), strict=True
-            )
-        }
-        self.settings = Settings.load(**self._given)
+        self._executor = Executor()
+        self._executor.add_node(self.ros)
+        self.ros.create_timer(POLL_S, self._poll)
 
     def start(self) -> None:
-        """Do the slow part of setting up, which a signal may cut short."""
+        """Set up. A signal may cut this short."""
 
     def run(self) -> None:
         self.wait(lambda: False)
 
-    def declare(self, name: str, default: Any, meaning: str) -> Any:
-        descriptor = ParameterDescriptor(description=meaning, dynamic_typing=True)
-        return self.declare_parameter(name, default, descriptor).value
+    def _poll(self) -> None:
+        for poll in list(self.polls):
+            poll()
 
-    def on_change(
-        self, names: tuple[str, ...], apply: Callable[[Settings, dict[str, Any]], None]
-    ) -> None:
+    def parameter(self, name: str, default: Any, meaning: str) -> Any:
+        if not self.ros.has_parameter(name):
+            descriptor = ParameterDescriptor(description=meaning, dynamic_typing=True)
+            self.ros.declare_parameter(name, default, descriptor)
+        return self.ros.get_parameter(name).value
+
+    def options(self, group: type[G], *only: str) -> G:
+        """Declare a group's options, or `only` these, as parameters, and return their values."""
+        defaults = group().as_parameters()
+        given = {
+            option.name: self.parameter(option.name, defaults[option.name], option.metadata["help"])
+            for _, option in group.options()
+            if not only or option.name in only
+        }
+        return group.load(**given)
+
+    def on_change(self, names: tuple[str, ...], apply: Callable[[dict[str, Any]], None]) -> None:
         """Let these parameters change at run time. `apply` may refuse with an InputError."""
 
         def changed(parameters: list[Any]) -> Any:
@@ -80,14 +86,12 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
             try:
                 if fixed := values.keys() - names:
                     raise InputError(f"{min(fixed)} cannot change while the node runs")
-                given = self._given | {k: v for k, v in values.items() if k in self._given}
-                apply(Settings.load(**given), values)
+                apply(values)
             except (InputError, ValueError, TypeError) as error:
                 return SetParametersResult(successful=False, reason=str(error))
-            self._given, self.settings = given, Settings.load(**given)
             return SetParametersResult(successful=True)
 
-        self.add_on_set_parameters_callback(changed)
+        self.ros.add_on_set_parameters_callback(changed)
 
     def wait(self, until: Callable[[], Any], seconds: float = float("inf")) -> bool:
         """Serve callbacks until the condition holds, which is returned, or the time is up."""
@@ -100,12 +104,12 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
             self._executor.spin_once(timeout_sec=min(left_s, POLL_S))
         return True
 
-    def advertise(self, topic: str, type_name: str, depth: int = 10, latched: bool = False) -> Any:
+    def publisher(self, topic: str, type_name: str, depth: int = 10, latched: bool = False) -> Any:
         qos = _qos(depth, latched)
         qos.liveliness = LivelinessPolicy.MANUAL_BY_TOPIC  # Suits every reader; see `Connections`.
-        return self.create_publisher(installed(type_name), topic, qos)
+        return self.ros.create_publisher(installed(type_name), topic, qos)
 
-    def listen(
+    def subscribe(
         self,
         topic: str,
         type_name: str,
@@ -113,13 +117,15 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
         depth: int = 100,
         latched: bool = False,
         reliable: bool = True,
-    ) -> Any:
-        return self.create_subscription(
-            installed(type_name), topic, callback, _qos(depth, latched, reliable), raw=True
-        )
+    ) -> None:
+        qos = _qos(depth, latched, reliable)
+        self.ros.create_subscription(installed(type_name), topic, callback, qos, raw=True)
 
     def publishers_of(self, topic: str) -> list[Any]:
-        return list(self.get_publishers_info_by_topic(self.resolve_topic_name(topic)))
+        return list(self.ros.get_publishers_info_by_topic(self.ros.resolve_topic_name(topic)))
+
+    def subscribers_of(self, topic: str) -> list[Any]:
+        return list(self.ros.get_subscriptions_info_by_topic(self.ros.resolve_topic_name(topic)))
 
     def follow(
         self, topic: str, connect: Callable[[str], Callback | None], depth: int = 100
@@ -130,25 +136,25 @@ class Node(rclpy.node.Node):  # type: ignore[misc]
         """
 
         def look() -> None:
-            if not (found := self.publishers_of(topic)):
+            if not (publishers := self.publishers_of(topic)):
                 return
-            name = found[0].topic_type
+            name = publishers[0].topic_type
             if not installed(name):
                 raise InputError(f"{topic}: its type {name} is not installed; source its workspace")
             learn(name)
             self.polls.remove(look)
             if callback := connect(name):
-                reliable = all(
-                    p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in found
+                policies = {publisher.qos_profile.reliability for publisher in publishers}
+                self.subscribe(
+                    topic, name, callback, depth, reliable=policies == {ReliabilityPolicy.RELIABLE}
                 )
-                self.listen(topic, name, callback, depth, reliable=reliable)
 
         self.polls.append(look)
 
     def leave(self) -> None:
         """Frees the shared memory, and tells the other nodes at once that this one is gone."""
-        self._executor.remove_node(self)
-        self.destroy_node()
+        self._executor.remove_node(self.ros)
+        self.ros.destroy_node()
 
 
 def _qos(depth: int, latched: bool, reliable: bool = True) -> Any:

@@ -5,17 +5,15 @@ from typing import Any
 
 from mufora.errors import InputError
 from mufora.frames import Conditions, Frame
-from mufora.frames.frame import LEFT, LIDARS, RIGHT
 from mufora.messages import cdr, topics
-from mufora.messages.clouds import write_cloud
-from mufora.messages.images import write_image_like
+from mufora.messages.clouds import rewrite_cloud
+from mufora.messages.sensor_kinds import is_radar
+from mufora.options import Options
 from mufora.pipeline.stages import Stages
-from mufora.pipeline.variants import Variant, variants
-from mufora.playback.outlets import own_topics
-from mufora.playback.profile import load_profile
+from mufora.pipeline.variants import Variant
+from mufora.ros.live_rig import LiveRig
 from mufora.ros.node import Node
-from mufora.ros.sensors import Sensors
-from mufora.settings import Settings
+from mufora.sources.pairing import STEREO_TOLERANCE_NS
 
 
 class Relay(Node):
@@ -24,59 +22,73 @@ class Relay(Node):
 
     def start(self) -> None:
         self.conditions = Conditions()
-        self._configure(self.settings, {})
+        self._options = self.options(Options, *self.PARAMETERS, "device", "depth_model")
+        self._configure({})
         self.on_change(self.PARAMETERS, self._configure)
-        self._out = {
-            part: self.advertise(own_topics()[part], cdr.CLOUD if part in LIDARS else cdr.IMAGE)
-            for part in (LEFT, RIGHT, *LIDARS[:2])
-        }
-        infos = {
-            side: self.advertise(camera.info[0], cdr.CAMERA_INFO)
-            for side, camera in load_profile().cameras.items()
-        }
-        self._sensors = Sensors(self, self._on_message, topics.RAW)
-        self._sensors.follow_calibration(lambda side, raw: infos[side].publish(raw))
-
-    def _configure(self, settings: Settings, changed: dict[str, Any]) -> None:
-        own = Settings.load(
-            **{
-                name: getattr(settings, name)
-                for name in (*self.PARAMETERS, "device", "depth_model")
-            }
+        self._publishers: dict[str, Any] = {}
+        self._live = LiveRig(
+            self, lambda topic: topic.startswith(f"{topics.RAW}/"), self._on_message
         )
-        if any(len(several) > 1 for several in (own.fog, own.rain, own.snow, own.dehaze)):
+        self.polls.append(self._advertise)
+
+    def _configure(self, changed: dict[str, Any]) -> None:
+        options = Options.load(**self._options.as_parameters() | changed)
+        weather, remedies = options.weather, options.remedies
+        choices: list[Any] = [weather.fog, weather.rain, weather.snow, remedies.dehaze]
+        if any(len(several) > 1 for several in choices):
             raise InputError(
                 f"{self.NAME} takes one value per parameter; `mufora benchmark` sweeps"
             )
-        fog, rain, snow = (next(iter(given), None) for given in (own.fog, own.rain, own.snow))
-        self._variant: Variant = replace(variants(own)[0], fog=fog, rain=rain, snow=snow)  # type: ignore[arg-type]
-        self._stages = Stages(own)
+        fog, rain, snow, dehaze = (next(iter(several), None) for several in choices)
+        self._stages = Stages.of(options)
+        self._options, self._variant = (
+            options,
+            Variant(fog, rain, snow, dehaze, remedies.lidar_filter),
+        )
 
     def published(self, frame: Frame) -> None:
         """Called with each changed frame, before its messages go out."""
 
-    def _on_message(self, part: str, stamp_ns: int) -> None:
-        sensors, wanted = self._sensors, {part: stamp_ns}
-        if part not in LIDARS:
-            wanted = {
-                side: stamp_ns for side in (LEFT, RIGHT) if side == LEFT or sensors.connected(side)
-            }
-            if not all(sensors.raw(side, stamp_ns) for side in wanted):
-                return  # The cameras share their drops, so they go through as a pair.
-        around = (
-            {}
-            if part in LIDARS
-            else {p: ns for p, ns in sensors.nearest(stamp_ns).items() if p in LIDARS}
+    def _advertise(self) -> None:
+        for topic, type_name in self._live.sensors.types.items():
+            if topic not in self._publishers:
+                self._publishers[topic] = self.publisher(topic.removeprefix(topics.RAW), type_name)
+
+    def _on_message(self, topic: str, stamp_ns: int) -> None:
+        live = self._live
+        self._advertise()
+        if topic in live.lidars:
+            self._pass_on(live.frame(stamp_ns, [], [topic]), [topic])
+        elif topic in live.cameras:
+            cameras = [name for name in live.rig().companions([topic]) if name in live.cameras]
+            # A stereo pair shares its drops, so it goes through as one.
+            arrived = (
+                live.sensors.nearest_ns(name, stamp_ns, STEREO_TOLERANCE_NS) for name in cameras
+            )
+            if None not in arrived and not live.awaits_info(topic):
+                self._pass_on(live.frame(stamp_ns, cameras, live.lidars), cameras)
+        elif (
+            live.sensors.types[topic] == cdr.CAMERA_INFO
+            or is_radar(topic)
+            or not self._variant.adds_weather
+        ):
+            self._publishers[topic].publish(live.sensors.raw(topic, stamp_ns))
+        else:
+            self.ros.get_logger().warning(
+                f"{topic} is withheld: it cannot be given weather", once=True
+            )
+
+    def _pass_on(self, recorded: Frame, sensors: list[str]) -> None:
+        (frame,) = self._stages.apply(
+            replace(recorded, conditions=self.conditions), [self._variant]
         )
-        frame = replace(sensors.live_frame(stamp_ns, around | wanted), conditions=self.conditions)
-        (frame,) = self._stages.apply(frame, [self._variant])
         self.published(frame)
-        for name, changed in frame.parts().items():
-            if name in wanted and (raw := sensors.raw(name, stamp_ns)):
-                header = cdr.header(stamp_ns, cdr.peek_frame_id(raw))
-                original = None if name in LIDARS else cdr.load(raw, cdr.IMAGE)
-                self._out[name].publish(
-                    write_image_like(original, header, changed)
-                    if original
-                    else write_cloud(header, changed)
+        for topic in sensors:
+            if topic in frame.views:
+                self._publishers[topic].publish(cdr.dump(frame.views[topic].message))
+            elif (scan := frame.scans.get(topic)) and (
+                raw := self._live.sensors.raw(topic, scan.stamp_ns)
+            ):
+                self._publishers[topic].publish(
+                    rewrite_cloud(raw, cdr.CLOUD, scan.stamp_ns, scan.cloud)
                 )

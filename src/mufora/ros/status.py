@@ -7,13 +7,13 @@ from typing import Any
 from rclpy.duration import Duration
 
 from mufora.messages import cdr, topics
-from mufora.messages.ticket import read_status, write_status
+from mufora.messages.status import read_status, write_status
 from mufora.ros.node import Node
 
 
 class Status:
     def __init__(self, node: Node) -> None:
-        self._publisher = node.advertise(topics.STATUS, cdr.DIAGNOSTICS, 100, latched=True)
+        self._publisher = node.publisher(topics.STATUS, cdr.DIAGNOSTICS, 100, latched=True)
 
     def tell(self, event: str, **facts: Any) -> None:
         self._publisher.publish(
@@ -29,4 +29,4 @@ def hear_status(node: Node, callback: Callable[[str, dict[str, Any]], None]) -> 
         _, event, facts = read_status(raw)
         callback(event, {key: json.loads(value) for key, value in facts.items()})
 
-    node.listen(topics.STATUS, cdr.DIAGNOSTICS, heard, latched=True)
+    node.subscribe(topics.STATUS, cdr.DIAGNOSTICS, heard, latched=True)

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from mufora.errors import InputError
-from mufora.frames import Calibration, Conditions, rig
-from mufora.frames.frame import LEFT, RIGHT
+from mufora.frames import Conditions, mufora_rig
 from mufora.frames.images import read_image
+from mufora.frames.rig import LEFT, RIGHT, Rig
+from mufora.options import SourceOptions
 from mufora.sources.archive_calibration import CAMERA_ONLY, read_calibration
 from mufora.sources.pcd import read_pcd
 from mufora.sources.readings import Readings
-from mufora.sources.sequence import Sequence, Source, Stream
+from mufora.sources.sequence import Sequence, Source, files_in
+from mufora.sources.stream import Stream
 from mufora.sources.weather_log import read_weather_log
 
 AUTHORS_REPOSITORY = "https://github.com/hmcvlab/analysis-mufora-sensor-data"
@@ -32,7 +34,7 @@ _LIGHTING = {"dark_with_car_light": "dim", None: "light"}
 _FILES = {
     "zed_zed_node_left_image_rect_color.png": LEFT,
     "zed_zed_node_right_image_rect_color.png": RIGHT,
-    **{f"qb2_{unit}_point_cloud.pcd": name for unit, name in enumerate(rig.LIDARS)},
+    **{f"qb2_{unit}_point_cloud.pcd": name for unit, name in enumerate(mufora_rig.LIDARS)},
 }
 
 
@@ -66,15 +68,18 @@ def find_beside(path: Path, name: str, pattern: str) -> Path | None:
     return next((root / name for root in roots if any((root / name).glob(pattern))), None)
 
 
-def open_archive(path: Path, folders: list[Path], calib: str = "", fog_logs: str = "") -> Source:
+def open_path(path: Path, options: SourceOptions) -> Source | None:
+    folders = sorted(sequence_folders(path.absolute()))
+    if not folders:
+        return None
     problems: list[str] = []
-    calib_folder = _side_folder(path, calib, "calib", "????-??-??.json")
-    log_folder = _side_folder(path, fog_logs, "fog", "*_fog.csv")
+    calib_folder = _side_folder(path, options.archive.calib, "calib", "????-??-??.json")
+    log_folder = _side_folder(path, options.archive.fog_logs, "fog", "*_fog.csv")
     calibration = cache(lambda day: _calibration(calib_folder, day, problems))
     visibility = cache(lambda: _visibility(log_folder, problems))
     sequences: dict[str, Sequence] = {}
     empty: list[str] = []
-    for folder in sorted(folders):
+    for folder in folders:
         conditions = parse_name(folder.name)
         if conditions is None:
             if "raw_calib" not in folder.name.lower():
@@ -89,15 +94,25 @@ def open_archive(path: Path, folders: list[Path], calib: str = "", fog_logs: str
         sequences[folder.name] = Sequence(
             folder.name,
             streams[LEFT].stamps_ns,
-            streams,
-            conditions,
+            {name: streams[name] for name in (LEFT, RIGHT) if name in streams},
+            {name: streams[name] for name in mufora_rig.LIDARS if name in streams},
+            (LEFT,),
             calibration(folder.name[:10]),
+            conditions,
             visibility=visibility() if conditions.weather == "fog" else None,
         )
     if empty:
         problems.append(f"empty cloud files left out: {len(empty)}, such as {empty[0]}")
+    if not sequences:
+        raise InputError(f"{path}: no sequence with a distance and left images; unpack it again")
     in_order = sorted(sequences.values(), key=lambda sequence: sequence.stamps_ns[0])
-    return Source(str(path), "mufora", in_order, problems)
+    return Source(
+        str(path),
+        "mufora",
+        in_order,
+        problems,
+        lambda: files_in(*folders, calib_folder, log_folder),
+    )
 
 
 def _side_folder(path: Path, given: str, name: str, pattern: str) -> Path | None:
@@ -106,22 +121,20 @@ def _side_folder(path: Path, given: str, name: str, pattern: str) -> Path | None
     return Path(given) if given else find_beside(path, name, pattern)
 
 
-def _calibration(
-    folder: Path | None, day: str, problems: list[str]
-) -> Callable[[int], Calibration]:
+def _calibration(folder: Path | None, day: str, problems: list[str]) -> Callable[[int], Rig]:
     # The LiDARs moved by up to 20 degrees between days, so no other day's file will do.
     if folder and (folder / f"{day}.json").exists():
         calibration = read_calibration(folder / f"{day}.json")
-        for name in sorted(set(rig.LIDARS) - set(calibration.camera_from_lidar)):
+        for name in sorted(set(mufora_rig.LIDARS) - calibration.transforms.frames):
             problems.append(f"{folder / day}.json: no transform for {name}; use the authors' file")
-        return lambda index: calibration
+        return lambda stamp_ns: calibration
     problem = (
         f"no calibration{f' for {day} in {folder}' if folder else ''}, so the LiDARs have no "
         f"transforms; put data/calib of {AUTHORS_REPOSITORY} beside the dataset, or use --calib"
     )
     if problem not in problems:
         problems.append(problem)
-    return lambda index: CAMERA_ONLY
+    return lambda stamp_ns: CAMERA_ONLY
 
 
 def _visibility(folder: Path | None, problems: list[str]) -> Readings | None:
@@ -143,12 +156,18 @@ def _streams(folder: Path, empty: list[str]) -> dict[str, Stream[Any]]:
         name = _FILES.get(ending)
         if name is None or not stamp.isdecimal() or int(stamp) >= 2**63:
             continue
-        if name in rig.LIDARS and entry.is_file() and entry.stat().st_size < EMPTY_CLOUD_BYTES:
+        if (
+            name in mufora_rig.LIDARS
+            and entry.is_file()
+            and entry.stat().st_size < EMPTY_CLOUD_BYTES
+        ):
             empty.append(entry.path)
         else:
             files[name].append((int(stamp), entry.name))
     return {
-        name: _stream(folder, sorted(files[name]), read_pcd if name in rig.LIDARS else read_image)
+        name: _stream(
+            folder, sorted(files[name]), read_pcd if name in mufora_rig.LIDARS else read_image
+        )
         for name in _FILES.values()
         if name in files
     }

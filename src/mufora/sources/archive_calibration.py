@@ -6,13 +6,15 @@ import numpy as np
 
 from mufora.errors import InputError
 from mufora.files import read_json
-from mufora.frames import Array, Calibration, Camera, rig
-from mufora.frames.calibration import pose
+from mufora.frames import Array, Lens
+from mufora.frames.mufora_rig import BASE_FROM_CAMERA, BASELINE_M, LENS, LIDARS
+from mufora.frames.poses import pose
+from mufora.frames.rig import Rig
 
-CAMERA_ONLY = Calibration(rig.CAMERA, rig.BASELINE_M, {}, rig.BASE_FROM_CAMERA)
+CAMERA_ONLY = Rig.around_camera(LENS, BASE_FROM_CAMERA, BASELINE_M, dict.fromkeys(LIDARS))
 
 
-def read_calibration(path: Path) -> Calibration:
+def read_calibration(path: Path) -> Rig:
     """Use only the two `*_to_cam0` matrices: the others run backwards or contradict them."""
     content = read_json(path)
     try:
@@ -20,16 +22,15 @@ def read_calibration(path: Path) -> Calibration:
         (fx, _, cx), (_, fy, cy), _ = np.array(intrinsics["K"], float).reshape(3, 3).tolist()
         if not (np.isfinite([fx, fy, cx, cy]).all() and min(fx, fy) > 0):
             raise ValueError("K has no positive focal length")
-        camera = Camera(int(intrinsics["width"]), int(intrinsics["height"]), fx, fy, cx, cy)
+        lens = Lens(int(intrinsics["width"]), int(intrinsics["height"]), fx, fy, cx, cy)
+        keys = {name: f"{name}_to_cam0" for name in LIDARS}
         lidars = {
-            name: _rigid(content[key], key)
-            for name in rig.LIDARS
-            if (key := f"{name}_to_cam0") in content
+            n: _rigid(content[key], key) if key in content else None for n, key in keys.items()
         }
     except (KeyError, TypeError, ValueError) as error:
         cause = f"no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: not a MuFoRa calibration ({cause}); copy it again") from error
-    return Calibration(camera, rig.BASELINE_M, lidars, rig.BASE_FROM_CAMERA)
+    return Rig.around_camera(lens, BASE_FROM_CAMERA, BASELINE_M, lidars)
 
 
 def _rigid(values: list[float], key: str) -> Array:

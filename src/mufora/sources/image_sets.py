@@ -3,8 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,15 +13,34 @@ from mufora.errors import InputError
 from mufora.files import MAX_YAML_BYTES, read_bytes, read_json
 from mufora.frames import Conditions, Detections
 from mufora.frames.classes import common_name
-from mufora.frames.frame import LABELS, LEFT
 from mufora.frames.images import ENDINGS, read_image
-from mufora.sources.sequence import Sequence, Source, Stream, unstamped
+from mufora.options import SourceOptions
+from mufora.sources.labels import by_frame
+from mufora.sources.sequence import Sequence, Source
+from mufora.sources.stream import Stream, unstamped
 
+CAMERA = "camera"
 _IMAGE_FOLDERS = ("images", "jpegimages")
 _VOC_FOLDERS = ("annotations", "labels")
 
 
-def open_coco(path: Path) -> Source:
+@dataclass(frozen=True)
+class CocoImage:
+    file: Path
+    labels: Detections | None
+    conditions: Conditions
+
+
+def open_path(path: Path, options: SourceOptions) -> Source | None:
+    if path.suffix.lower() == ".json":
+        return open_coco(path)
+    notes = [*path.glob("*.json"), *path.glob("annotations/instances_*.json")]
+    if len(notes) == 1 and "annotations" in str(notes[0].relative_to(path)):
+        return open_coco(notes[0])
+    return open_images(path)
+
+
+def read_coco(path: Path) -> list[CocoImage]:
     content = read_json(path)
     try:
         names = {c["id"]: common_name(c["name"]) for c in content["categories"]}
@@ -30,20 +49,23 @@ def open_coco(path: Path) -> Source:
             x, y, width, height = np.asarray_chkfinite(note["bbox"], float).tolist()
             counts = not (note.get("iscrowd") or note.get("ignore"))
             nearest = note.get("nearest_xyz") or [np.nan] * 3
-            box = x, y, x + width, y + height
-            rows[note["image_id"]].append((box, counts, names[note["category_id"]], nearest))
-        images = sorted(content["images"], key=lambda image: image["file_name"])
-        files = [Path(image["file_name"].replace("\\", "/")) for image in images]
-        labels = [
-            None
-            if image.get("unlabelled")
-            else Detections.of(*zip(*rows[image["id"]], strict=True))
-            for image in images
-        ]
-        conditions = [Conditions(**image.get("conditions", {})) for image in images]
+            box, track = (x, y, x + width, y + height), str(note.get("track_id", ""))
+            rows[note["image_id"]].append((box, counts, names[note["category_id"]], nearest, track))
+        images = []
+        for image in sorted(content["images"], key=lambda image: image["file_name"]):
+            labelled = "annotations" in content and not image.get("unlabelled")
+            labels = Detections.of(*zip(*rows[image["id"]], strict=True)) if labelled else None
+            file = Path(image["file_name"].replace("\\", "/"))
+            images.append(CocoImage(file, labels, Conditions(**image.get("conditions", {}))))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: not a COCO detection file ({cause}); export it again") from error
+    return images
+
+
+def open_coco(path: Path) -> Source:
+    images = read_coco(path)
+    files = [image.file for image in images]
     split, here = path.stem.removeprefix("instances_"), path.absolute().parent
     places = [
         here / "images",
@@ -56,16 +78,23 @@ def open_coco(path: Path) -> Source:
     folder = next((p for p in places if any((p / file).is_file() for file in files[:50])), None)
     if folder is None:
         raise InputError(f"{path}: its images are not there; put them in {places[0]}")
-    load = labels.__getitem__ if "annotations" in content else None
-    name = here.name if split == "annotations" else split
-    return Source(str(path), "coco", [_sequence(name, folder, files, load, conditions)])
+    labelled = any(image.labels is not None for image in images)
+    sequence = _sequence(
+        here.name if split == "annotations" else split,
+        folder,
+        files,
+        (lambda index: images[index].labels) if labelled else None,
+        [image.conditions for image in images],
+    )
+    return Source(str(path), "coco", [sequence], [], lambda: [path, *(folder / f for f in files)])
 
 
 def open_images(path: Path) -> Source | None:
     """Open one image or a folder of them, with VOC labels if there are any."""
     if path.is_file():
         single = [_sequence(path.stem, path.parent, [Path(path.name)], None)]
-        return Source(str(path), "images", single) if path.suffix.lower() in ENDINGS else None
+        source = Source(str(path), "images", single, [], lambda: [path])
+        return source if path.suffix.lower() in ENDINGS else None
     inside = {child.name.lower(): child for child in path.iterdir() if child.is_dir()}
     folder = next((inside[name] for name in _IMAGE_FOLDERS if name in inside), path)
     files = [
@@ -86,7 +115,13 @@ def open_images(path: Path) -> Source | None:
     problems = (
         [f"{path}: images without a label file: {unlabelled}"] if labelled and unlabelled else []
     )
-    return Source(str(path), "voc" if labelled else "images", [sequence], problems)
+    return Source(
+        str(path),
+        "voc" if labelled else "images",
+        [sequence],
+        problems,
+        lambda: [*(folder / f for f in files), *sorted(notes.values())],
+    )
 
 
 def read_voc(path: Path) -> Detections:
@@ -119,11 +154,13 @@ def _sequence(
         raise InputError(
             f"{folder}: {Counter(names).most_common(1)[0][0]} is listed twice; keep one"
         )
-    streams: dict[str, Stream[Any]] = {
-        LEFT: Stream.of_files(stamps_ns, folder, list(map(str, files)), read_image)
-    }
-    if labels:
-        streams[LABELS] = Stream(stamps_ns, labels)
     return Sequence(
-        name, stamps_ns, streams, names=names, frame_conditions=conditions, stamped=False
+        name,
+        stamps_ns,
+        {CAMERA: Stream.of_files(stamps_ns, folder, list(map(str, files)), read_image)},
+        scored=(CAMERA,),
+        labels=by_frame(CAMERA, labels) if labels else None,
+        names=names,
+        frame_conditions=conditions,
+        stamped=False,
     )

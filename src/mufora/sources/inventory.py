@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from mufora.errors import InputError
+from mufora.frames.transforms import BASE
 from mufora.progress import Progress
-from mufora.sources.readings import nearest
+from mufora.sources.pairing import NONE, nearest
 from mufora.sources.sequence import Sequence, Source
 
 
@@ -23,42 +24,58 @@ def inventory(source: Source, verify: bool = False) -> dict[str, Any]:
 
 
 def _sequence(sequence: Sequence) -> dict[str, Any]:
-    known = sequence.conditions_at(sequence.indices[0])
+    conditions = sequence.conditions_at(sequence.indices[0])
     levels_m = [c.visibility_m for c in sequence.frame_conditions or () if c.visibility_m]
     if log := sequence.visibility:
         positions = nearest(log.stamps_ns, sequence.stamps_ns, log.tolerance_ns)
         levels_m = log.values[positions[positions >= 0]].tolist()
     try:
-        calibration = sequence.calibration(0)
+        calibrated, moving, pairs = _is_calibrated(sequence), sequence.moving, sequence.pairs
     except InputError:
-        calibration = None
+        calibrated, moving, pairs = False, False, {}
     return {
         "name": sequence.name,
-        "weather": known.weather,
-        "lighting": known.lighting,
-        "rain_rate_mmh": known.rain_rate_mmh,
+        "weather": conditions.weather,
+        "lighting": conditions.lighting,
+        "rain_rate_mmh": conditions.rain_rate_mmh,
         "visibility_m": [min(levels_m), max(levels_m)] if levels_m else None,
-        "distance_m": known.distance_m,
+        "distance_m": conditions.distance_m,
         "frames": len(sequence.indices),
-        "synthetic": known.synthetic,
-        "calibrated": bool(
-            calibration and calibration.camera_from_lidar.keys() >= set(sequence.lidars)
-        ),
+        "synthetic": conditions.synthetic,
+        "cameras": list(sequence.scored),
+        "lidars": len(sequence.lidars),
+        "calibrated": calibrated,
+        "moving": moving,
+        "labelled": sequence.labels is not None,
         "frames_without": {
-            name: count
-            for name, pairs in sequence.pairs.items()
-            if (count := int((pairs < 0).sum()))
+            name: count for name, own in pairs.items() if (count := int((own == NONE).sum()))
         },
         "unpaired": {
             name: count
-            for name, pairs in sequence.pairs.items()
-            if (count := len(sequence.streams[name].stamps_ns) - len(np.unique(pairs[pairs >= 0])))
+            for name, own in pairs.items()
+            if (count := len(sequence.stream(name).stamps_ns) - len(np.unique(own[own != NONE])))
         },
     }
 
 
+def _is_calibrated(sequence: Sequence) -> bool:
+    """Whether every scored camera has a lens, and every sensor a place on the vehicle."""
+    rig = sequence.first_rig
+    cameras = [rig.camera(name) for name in sequence.scored]
+    frames = [camera.frame_id for camera in cameras]
+    frames += [rig.lidars.get(name, name) for name in sequence.lidars]
+    placed = all(rig.transforms.joined(BASE, frame) for frame in frames)
+    return bool(frames) and placed and all(camera.lens for camera in cameras)
+
+
 def _unreadable(source: Source) -> list[str]:
-    streams, problems = [s for sequence in source.sequences for s in sequence.streams.values()], []
+    streams = [
+        stream
+        for sequence in source.sequences
+        for kind in (sequence.images, sequence.clouds, sequence.depth)
+        for stream in kind.values()
+    ]
+    problems = []
     with Progress(sum(len(stream.stamps_ns) for stream in streams), unit="files") as progress:
         for stream in streams:
             for position in range(len(stream.stamps_ns)):
@@ -67,4 +84,7 @@ def _unreadable(source: Source) -> list[str]:
                 except InputError as error:
                     problems.append(str(error))
                 progress.step()
-    return problems
+    for sequence in source.sequences:
+        for index in range(len(sequence.stamps_ns)):
+            problems += sequence.labels_at(index)[1]
+    return list(dict.fromkeys(problems))

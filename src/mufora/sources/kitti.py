@@ -9,22 +9,27 @@ import numpy as np
 
 from mufora.errors import InputError
 from mufora.files import read_bytes, read_text
-from mufora.frames import Array, Calibration, Camera, Cloud, Conditions, Detections
+from mufora.frames import Array, Cloud, Conditions, Detections, Lens
 from mufora.frames.arrays import MAX_POINTS
-from mufora.frames.calibration import mounted, pose
 from mufora.frames.classes import common_name
 from mufora.frames.detections import ANY_CLASS
-from mufora.frames.frame import LABELS, LEFT, RIGHT
 from mufora.frames.images import image_size, read_image
-from mufora.frames.solids import nearest_point
-from mufora.sources import spelling
-from mufora.sources.sequence import Sequence, Source, Stream, unstamped
+from mufora.frames.poses import mounted, pose, rotations, to_numbers
+from mufora.frames.rig import LEFT, RIGHT, Rig
+from mufora.frames.solids import Solid, rectangle
+from mufora.frames.transforms import BASE
+from mufora.options import SourceOptions
+from mufora.sources import cells
+from mufora.sources.labels import by_frame
+from mufora.sources.sequence import Sequence, Source, files_in
+from mufora.sources.stream import Stream, unstamped
 
 LIDAR = "lidar0"
 _CLEAR_DAY = Conditions("dry", "light", rain_rate_mmh=0.0)
 _BASE_FROM_CAMERA = mounted(height_m=1.65)
 _POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
 _EARTH_RADIUS_M = 6378137.0
+_OCCLUSION = {"0": 0.0, "1": 0.25, "2": 0.65}  # Fully visible, partly and largely hidden.
 # Neither a hit nor a false alarm for these classes, as in KITTI's own evaluation.
 _IGNORED = {
     "dontcare": (ANY_CLASS,),
@@ -35,7 +40,7 @@ _IGNORED = {
 }
 
 
-def open_kitti(path: Path) -> Source | None:
+def open_path(path: Path, options: SourceOptions) -> Source | None:
     if path.name in ("image_2", "image_02") and path.is_dir():
         return None  # Asked for as a plain image folder.
     splits = [p.parent for pattern in ("image_2", "*/image_2") for p in sorted(path.glob(pattern))]
@@ -44,7 +49,25 @@ def open_kitti(path: Path) -> Source | None:
         *map(_split, splits),
         *(_drive(d) for d in drives if (d / "image_02/data").is_dir()),
     ]
-    return Source(str(path), "kitti", sequences) if sequences else None
+
+    def files() -> list[Path]:
+        patterns = (
+            "image_*",
+            "image_*/data",
+            "velodyne*",
+            "velodyne*/data",
+            "label_2",
+            "calib",
+            "oxts/data",
+        )
+        folders = [f for place in (*splits, *drives) for p in patterns for f in place.glob(p)]
+        days = {drive.absolute().parent for drive in drives}
+        return [
+            *files_in(*folders),
+            *(f for day in sorted(days) for f in sorted(day.glob("calib_*.txt"))),
+        ]
+
+    return Source(str(path), "kitti", sequences, [], files) if sequences else None
 
 
 def _names(folder: Path) -> list[str]:
@@ -59,86 +82,80 @@ def _split(folder: Path) -> Sequence:
     stamps_ns = unstamped(len(names))
 
     @lru_cache(maxsize=8)
-    def geometry(index: int) -> tuple[Calibration, Array] | None:
+    def geometry(index: int) -> tuple[Rig, Array]:
         file = folder / "calib" / f"{names[index]}.txt"
         if not file.parent.is_dir():
-            return None
+            return Rig(), np.zeros(3)
         values, size = _Values(file), image_size(folder / "image_2" / f"{names[index]}.png")
         from_lidar = values.matrix("R0_rect", 3) @ values.matrix("Tr_velo_to_cam", 4)
-        return _calibration(values.matrix("P2", 4), values.matrix("P3", 4), from_lidar, size)
+        return _rig(values.matrix("P2", 4), values.matrix("P3", 4), from_lidar, size)
 
-    def labels(file: Path) -> Detections:
-        known = geometry(positions[file.stem])
-        return _labels(file, known[1] if known else np.zeros(3))
+    def labels(index: int) -> Detections:
+        return _labels(folder / "label_2" / f"{names[index]}.txt", geometry(index)[1])
 
-    positions = {name: index for index, name in enumerate(names)}
-    kinds = {
-        LEFT: ("image_2", ".png", read_image),
-        RIGHT: ("image_3", ".png", read_image),
-        LIDAR: ("velodyne", ".bin", read_velodyne),
-        LABELS: ("label_2", ".txt", labels),
-    }
-    streams = {
-        name: Stream.of_files(stamps_ns, folder / place, [n + ending for n in names], read)
-        for name, (place, ending, read) in kinds.items()
-        if (folder / place).is_dir()
-    }
+    def streams(places: dict[str, str], ending: str, read: Any) -> dict[str, Stream[Any]]:
+        return {
+            name: Stream.of_files(stamps_ns, folder / place, [n + ending for n in names], read)
+            for name, place in places.items()
+            if (folder / place).is_dir()
+        }
+
     return Sequence(
         folder.absolute().name,
         stamps_ns,
-        streams,
+        streams({LEFT: "image_2", RIGHT: "image_3"}, ".png", read_image),
+        streams({LIDAR: "velodyne"}, ".bin", read_velodyne),
+        (LEFT,),
+        lambda stamp_ns: geometry(int(np.searchsorted(stamps_ns, stamp_ns)))[0],
         _CLEAR_DAY,
-        lambda index: known[0] if (known := geometry(index)) else None,
-        names,
+        by_frame(LEFT, labels) if (folder / "label_2").is_dir() else None,
+        names=names,
         stamped=False,
     )
 
 
 def _drive(folder: Path) -> Sequence:
-    names, day = _names(folder / "image_02/data"), folder.absolute().parent
-    stamps_ns = _stamps(folder / "image_02", names)
-    streams: dict[str, Stream[Any]] = {}
-    for name, place in ((LEFT, "image_02"), (RIGHT, "image_03"), (LIDAR, "velodyne_points")):
-        files = sorted(f.name for f in (folder / place).glob("data/[0-9]*.[pb][ni][gn]"))
-        if files:
-            # The files of a synchronised drive belong together by number.
-            own_ns = _stamps(folder / "image_02", [Path(file).stem for file in files])
-            read = read_velodyne if name == LIDAR else read_image
-            streams[name] = Stream.of_files(own_ns, folder / place / "data", files, read)
+    names = _names(folder / "image_02/data")
 
-    @cache
-    def calibration() -> Calibration | None:
-        if not (day / "calib_cam_to_cam.txt").exists():
-            return None
-        values = _Values(day / "calib_cam_to_cam.txt")
-        from_lidar = (
-            values.matrix("R_rect_00", 3) @ _Values(day / "calib_velo_to_cam.txt").rigid()[:3]
-        )
-        left, right = values.matrix("P_rect_02", 4), values.matrix("P_rect_03", 4)
-        size = image_size(folder / "image_02/data" / f"{names[0]}.png")
-        return _calibration(left, right, from_lidar, size)[0]
+    def streams(places: dict[str, str], read: Any) -> dict[str, Stream[Any]]:
+        found = {}
+        for name, place in places.items():
+            if files := sorted(f.name for f in (folder / place).glob("data/[0-9]*.[pb][ni][gn]")):
+                # The files of a synchronised drive belong together by number.
+                stamps_ns = _stamps(folder / "image_02", [Path(file).stem for file in files])
+                found[name] = Stream.of_files(stamps_ns, folder / place / "data", files, read)
+        return found
 
-    def world_from_camera(index: int) -> Array | None:
-        file, known = folder / "oxts/data" / f"{names[index]}.txt", calibration()
-        if known is None or not file.exists():
-            return None
-        camera_from_imu = (
-            known.camera_from_lidar[LIDAR] @ _Values(day / "calib_imu_to_velo.txt").rigid()
-        )
-        return np.asarray(
-            _world_from_imu(file, min(file.parent.glob("*.txt"))) @ np.linalg.inv(camera_from_imu)
-        )
-
+    rig = cache(lambda: _drive_rig(folder, names[0]))
     return Sequence(
         folder.absolute().name,
-        stamps_ns,
-        streams,
+        _stamps(folder / "image_02", names),
+        streams({LEFT: "image_02", RIGHT: "image_03"}, read_image),
+        streams({LIDAR: "velodyne_points"}, read_velodyne),
+        (LEFT,),
+        lambda stamp_ns: rig(),
         _CLEAR_DAY,
-        lambda index: calibration(),
         stamped=(folder / "image_02/timestamps.txt").exists(),
-        poses=world_from_camera,
-        moving=True,
     )
+
+
+def _drive_rig(folder: Path, first_image: str) -> Rig:
+    day = folder.absolute().parent
+    if not (day / "calib_cam_to_cam.txt").exists():
+        return Rig()
+    values = _Values(day / "calib_cam_to_cam.txt")
+    from_lidar = values.matrix("R_rect_00", 3) @ _Values(day / "calib_velo_to_cam.txt").rigid()[:3]
+    left, right = values.matrix("P_rect_02", 4), values.matrix("P_rect_03", 4)
+    rig = _rig(left, right, from_lidar, image_size(folder / f"image_02/data/{first_image}.png"))[0]
+    if records := sorted(folder.glob("oxts/data/[0-9]*.txt")):
+        lidar_from_imu = _Values(day / "calib_imu_to_velo.txt").rigid()
+        imu_from_base = np.linalg.inv(rig.transforms.fixed[LIDAR] @ lidar_from_imu)
+        stamps_ns = _stamps(folder / "image_02", [file.stem for file in records])
+        start = _gps_record(records[0])
+        for file, stamp_ns in zip(records, stamps_ns.tolist(), strict=True):
+            map_from_base = _map_from_imu(_gps_record(file), start) @ imu_from_base
+            rig.transforms.add(BASE, "map", stamp_ns, to_numbers(map_from_base))
+    return rig
 
 
 def _stamps(folder: Path, names: list[str]) -> Array:
@@ -148,7 +165,7 @@ def _stamps(folder: Path, names: list[str]) -> Array:
         if not file.exists():
             return np.asarray(unstamped(numbers.max() + 1)[numbers])
         lines = [line.strip() for line in read_text(file).splitlines() if line.strip()]
-        stamps_ns = spelling.stamps_ns(lines, ",", timezone.utc, "")
+        stamps_ns = cells.stamps_ns(lines, ",", timezone.utc, "")
         return np.array([stamps_ns[number] for number in numbers], np.int64)
     except (ValueError, IndexError) as error:
         raise InputError(f"{file}: has no time for each numbered file; unpack it again") from error
@@ -179,16 +196,15 @@ class _Values:
         return pose(self.matrix("R", 3), self.matrix("T", 1).ravel())
 
 
-def _calibration(
+def _rig(
     left: Array, right: Array, rectified_from_lidar: Array, size: tuple[int, int]
-) -> tuple[Calibration, Array]:
+) -> tuple[Rig, Array]:
     """Also return the offset from the rectified reference camera, in which labels are given."""
     offset, other = (np.linalg.lstsq(p[:, :3], p[:, 3], rcond=None)[0] for p in (left, right))
     from_lidar = pose(rectified_from_lidar[:, :3], rectified_from_lidar[:, 3] + offset)
-    camera = Camera(*size, *left[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
-    return Calibration(
-        camera, float(offset[0] - other[0]), {LIDAR: from_lidar}, _BASE_FROM_CAMERA
-    ), offset
+    lens = Lens(*size, *left[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
+    baseline_m = float(offset[0] - other[0])
+    return Rig.around_camera(lens, _BASE_FROM_CAMERA, baseline_m, {LIDAR: from_lidar}), offset
 
 
 def _labels(path: Path, offset: Array) -> Detections:
@@ -205,25 +221,26 @@ def _labels(path: Path, offset: Array) -> Detections:
                 f"{path}, line {number}: not a class and 14 numbers; fix it"
             ) from error
         sin, cos = np.sin(yaw), np.cos(yaw)
-        axes = np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
-        placed = pose(axes, np.array([x, y - height / 2, z]) + offset)
-        size_m = np.array([length, height, width])
-        nearest = nearest_point(placed, size_m) if height > 0 else np.full(3, np.nan)
-        name = common_name(words[0])
-        rows += [
-            (box, name not in _IGNORED, label, nearest) for label in _IGNORED.get(name, (name,))
-        ]
+        upright = np.array([[cos, sin, 0], [0, 0, -1], [-sin, cos, 0]])
+        placed = pose(upright, np.array([x, y - height / 2, z]) + offset)
+        solid = Solid("", 1, placed, rectangle(length, width), height)
+        nearest = solid.nearest_point() if height > 0 else np.full(3, np.nan)
+        name, occlusion = common_name(words[0]), _OCCLUSION.get(words[2], np.nan)
+        for label in _IGNORED.get(name, (name,)):
+            rows.append((box, name not in _IGNORED, label, nearest, "", occlusion))
     return Detections.of(*zip(*rows, strict=True))
 
 
-def _world_from_imu(file: Path, first: Path) -> Array:
-    """Return the pose in metres east, north and up of the drive's start."""
-    from scipy.spatial.transform import Rotation
-
+def _gps_record(file: Path) -> Array:
+    """Return latitude, longitude, altitude, roll, pitch and yaw."""
     try:
-        here, start = (np.array(read_text(f).split()[:6], float).reshape(6) for f in (file, first))
+        return np.asarray_chkfinite(read_text(file).split()[:6], float).reshape(6)
     except ValueError as error:
         raise InputError(f"{file}: not a GPS and IMU record; copy it again") from error
+
+
+def _map_from_imu(here: Array, start: Array) -> Array:
+    """Return the pose in metres east, north and up of the drive's start."""
     north, east = np.radians(here[:2] - start[:2]) * _EARTH_RADIUS_M
     position = east * np.cos(np.radians(start[0])), north, here[2] - start[2]
-    return pose(Rotation.from_euler("xyz", here[3:]).as_matrix(), position)
+    return pose(rotations().from_euler("xyz", here[3:]).as_matrix(), position)

@@ -3,26 +3,20 @@
 import numpy as np
 
 from mufora.frames import Array
+from mufora.sources.pairing import nearest
 
 HALF_WINDOW_NS = 30 * 10**9
 MIN_TOLERANCE_NS = 10**9
 MAX_TOLERANCE_NS = 3600 * 10**9
-
-
-def nearest(stamps_ns: Array, wanted_ns: Array, tolerance_ns: int) -> Array:
-    """Return the index of the nearest of the sorted stamps, or -1 if none is close enough."""
-    if not len(stamps_ns):
-        return np.full(np.shape(wanted_ns), -1)
-    after = np.minimum(np.searchsorted(stamps_ns, wanted_ns), len(stamps_ns) - 1)
-    before = np.maximum(after - 1, 0)
-    best = np.where(wanted_ns - stamps_ns[before] <= stamps_ns[after] - wanted_ns, before, after)
-    return np.where(np.abs(stamps_ns[best] - wanted_ns) <= tolerance_ns, best, -1)
+SAME_AIR = 1.5
+"""Readings that differ by more than this factor are of other air, as in and out of a fog bank."""
 
 
 class Readings:
     """A reading holds for one of the instrument's steps, so gaps between logs stay unknown."""
 
-    def __init__(self, stamps_ns: Array, values: Array) -> None:
+    def __init__(self, stamps_ns: Array, values: Array, plain_mean: bool = False) -> None:
+        self._plain_mean = plain_mean
         order = np.argsort(stamps_ns, kind="stable")
         self.stamps_ns: Array = np.asarray(stamps_ns, np.int64)[order]
         self.values: Array = np.asarray(values, float)[order]
@@ -41,11 +35,13 @@ class Readings:
         return bool((nearest(self.stamps_ns, stamps_ns, self.tolerance_ns) >= 0).any())
 
     def at(self, stamp_ns: int) -> tuple[float, float] | tuple[None, None]:
-        """Return the nearest reading and the mean of the minute centred on the stamp."""
+        """Return the nearest reading and the mean of the same air in the minute around it."""
         index = int(nearest(self.stamps_ns, np.asarray(stamp_ns), self.tolerance_ns))
         if index < 0:
             return None, None
         window = (stamp_ns - HALF_WINDOW_NS, stamp_ns + HALF_WINDOW_NS + 1)
         start, stop = np.searchsorted(self.stamps_ns, window)
-        raw = float(self.values[index])
-        return raw, float(self.values[start:stop].mean()) if stop > start else raw
+        raw, around = float(self.values[index]), self.values[start:stop]
+        if not self._plain_mean:
+            around = around[(around >= raw / SAME_AIR) & (around <= raw * SAME_AIR)]
+        return raw, float(around.mean()) if len(around) else raw

@@ -10,8 +10,7 @@ from mufora.errors import InputError
 from mufora.files import read_yaml
 from mufora.frames import Detections
 from mufora.frames.classes import common_name
-from mufora.frames.frame import LABELS
-from mufora.sources.sequence import Sequence, Source, Stream
+from mufora.sources.sequence import Labels, Sequence, Source
 
 
 def with_targets(source: Source, path: Path) -> Source:
@@ -37,16 +36,20 @@ def _placed(sequence: Sequence, entry: dict[str, Any]) -> Sequence:
     entry = {common_name(name): value for name, value in entry.items()}
     if distance := entry.pop("distance m", None):
         distance_m = float(np.asarray_chkfinite(distance, float))
-        every = [replace(c, distance_m=distance_m) for c in sequence.frame_conditions or ()]
-        overall = replace(sequence.conditions, distance_m=distance_m)
-        sequence = replace(sequence, conditions=overall, frame_conditions=every or None)
+        sequence = sequence.with_conditions(lambda stated: replace(stated, distance_m=distance_m))
     if not entry:
         return sequence
     boxes = np.asarray_chkfinite(list(entry.values()), float).reshape(len(entry), 4)
     if not (boxes[:, 2:] > boxes[:, :2]).all():
         raise ValueError(boxes)
+    if len(sequence.scored) != 1:
+        raise InputError(f"--targets: {sequence.name} needs one camera; choose it with --cameras")
+    camera, earlier = sequence.scored[0], sequence.labels
     regions = Detections.of(boxes, [1] * len(entry), entry)
-    if sequence.labels_are_regions:
-        regions = Detections.join([sequence.streams[LABELS].load(0), regions])
-    stream = Stream(sequence.stamps_ns, lambda index: regions)
-    return replace(sequence, streams={**sequence.streams, LABELS: stream}, labels_are_regions=True)
+    if earlier and earlier.are_regions:
+        regions = Detections.join([earlier.load(sequence, 0, camera) or Detections.of(), regions])
+    regions = replace(regions, id=np.array([f"target{n + 1}" for n in range(len(regions))], object))
+    labels = Labels(
+        lambda _, index, sensor: regions if sensor == camera else None, are_regions=True
+    )
+    return replace(sequence, labels=labels)

@@ -1,25 +1,19 @@
 """CSV logs of visibility or rain rate: the VISIC620's, or a user's own."""
 
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
-from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from mufora.errors import InputError
-from mufora.files import read_text
-from mufora.sources import spelling
+from mufora.sources import cells
 from mufora.sources.readings import Readings
+from mufora.sources.table import read_table
 
 MAX_BYTES = 2**26
-_HEADER_WITHIN_LINES = 50
 _MISSING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _CLOCKS = {
     "datetime",
@@ -60,8 +54,6 @@ _QUANTITIES = {
     ),
 }
 
-Rows = list[tuple[int, list[str]]]
-
 
 @dataclass(frozen=True)
 class WeatherLog:
@@ -71,7 +63,13 @@ class WeatherLog:
 
 
 def read_weather_log(path: Path, zone_name: str = "", date_order: str = "") -> WeatherLog:
-    separator, header, rows = _table(path)
+    table = read_table(path, MAX_BYTES, _is_header)
+    if table is None:
+        raise InputError(
+            f"{path}: no header row with a time column and a visibility or rain column; "
+            "name them time, visibility_m and rain_rate_mmh"
+        )
+    separator, header, rows = table.separator, table.header, table.rows
     columns = {kind: _column(path, header, kind) for kind in _QUANTITIES}
     time_columns = _time_columns(header)
     in_utc = any("utc" in _words(header[column]) for column in time_columns)
@@ -83,14 +81,14 @@ def read_weather_log(path: Path, zone_name: str = "", date_order: str = "") -> W
         column, scale = found
         filled = [(line, row) for line, row in rows if row[column].lower() not in _MISSING]
         times = [" ".join(row[column] for column in time_columns) for _, row in filled]
-        cells = [row[column] for _, row in filled]
+        texts = [row[column] for _, row in filled]
         reading = times
         try:
-            stamps_ns = np.array(spelling.stamps_ns(times, separator, zone, date_order), np.int64)
-            _require_distinct(stamps_ns, cells)
-            reading = cells
-            values = np.array(spelling.numbers(cells, separator), float) * scale
-        except spelling.CellError as error:
+            stamps_ns = np.array(cells.stamps_ns(times, separator, zone, date_order), np.int64)
+            _require_distinct(stamps_ns, texts)
+            reading = texts
+            values = np.array(cells.numbers(texts, separator), float) * scale
+        except cells.CellError as error:
             line, cell = filled[error.row][0], reading[error.row]
             raise InputError(f"{path}, line {line}: {cell[:60]!r} {error}") from error
         valid = values >= _QUANTITIES[kind].lowest  # Instruments write -1 or -9999 for a fault.
@@ -104,11 +102,11 @@ def read_weather_log(path: Path, zone_name: str = "", date_order: str = "") -> W
     return WeatherLog(readings.get("visibility"), readings.get("rain"), problems)
 
 
-def _require_distinct(stamps_ns: np.ndarray, cells: list[str]) -> None:
+def _require_distinct(stamps_ns: np.ndarray, texts: list[str]) -> None:
     seen: dict[int, str] = {}
-    for row, (stamp, cell) in enumerate(zip(stamps_ns.tolist(), cells, strict=True)):
+    for row, (stamp, cell) in enumerate(zip(stamps_ns.tolist(), texts, strict=True)):
         if seen.setdefault(stamp, cell) != cell:
-            raise spelling.CellError(row, "has two readings; save the times with their seconds")
+            raise cells.CellError(row, "has two readings; save the times with their seconds")
 
 
 def _zone(name: str) -> tzinfo | None:
@@ -122,41 +120,8 @@ def _words(title: str) -> list[str]:
     return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).lower())
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-
-
-def _table(path: Path) -> tuple[str, list[str], Rows]:
-    """Find the separator and the header by the columns that they reveal."""
-    # No-break spaces and full-width digits become plain ones.
-    text = unicodedata.normalize("NFKC", read_text(path, MAX_BYTES))
-    try:
-        for separator in ",;\t|":
-            lines = _split(text, separator)
-            for _, header in islice(lines, _HEADER_WITHIN_LINES):
-                if _time_columns(header) and any(map(_kind, header)):
-                    return separator, header, list(_body(path, header, lines))
-    except csv.Error as error:
-        raise InputError(f"{path}: not a CSV file ({error}); export it as CSV") from error
-    raise InputError(
-        f"{path}: no header row with a time column and a visibility or rain column; "
-        "name them time, visibility_m and rain_rate_mmh"
-    )
-
-
-def _body(
-    path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]
-) -> Iterator[tuple[int, list[str]]]:
-    for line, row in lines:
-        if not any(row) or row[0].startswith("#") or row == header:
-            continue
-        if any(row[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}: more cells than the header has; "
-                "quote numbers with a comma, or separate with semicolons"
-            )
-        yield line, row + [""] * (len(header) - len(row))
+def _is_header(titles: list[str]) -> bool:
+    return bool(_time_columns(titles)) and any(map(_kind, titles))
 
 
 def _kind(title: str) -> str | None:

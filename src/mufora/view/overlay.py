@@ -1,16 +1,20 @@
-"""The left image with boxes, scores, ranges and the weather."""
+"""The cameras' images with boxes, scores, ranges and the weather."""
 
+import math
 import zlib
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from mufora.frames import Conditions, Detections, Frame, Image
+from mufora.view.scene import Scene, caption
 
 Colour = tuple[int, int, int]
 _CLASS_BGR = {"person": (60, 220, 255), "car": (255, 190, 70), "sports ball": (200, 120, 255)}
 _OTHER_BGR = [(130, 230, 130), (110, 160, 255), (230, 230, 120), (240, 160, 190)]
 INK, PAPER = (25, 22, 20), (255, 255, 255)
+_MOSAIC_WIDTH = 1920
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -18,21 +22,18 @@ def class_bgr(label: str) -> Colour:
     return _CLASS_BGR.get(label, _OTHER_BGR[zlib.crc32(label.encode()) % len(_OTHER_BGR)])
 
 
-def caption(found: Detections, index: int) -> str:
-    range_m = found.range_m[index]
-    sensor = " (stereo)" if found.lidar_points[index] == 0 else ""
-    where = f" {range_m:.1f} m{sensor}" if np.isfinite(range_m) else ""
-    return f"{found.label[index]} {found.score[index]:.2f}{where}"
-
-
-def weather_text(known: Conditions) -> str:
-    words = [known.weather or "weather unknown"]
-    words += [known.lighting] if known.lighting in ("dim", "dark") else []
-    words += (
-        [f"visibility {known.visibility_smoothed_m:.0f} m"] if known.visibility_smoothed_m else []
-    )
-    words += [f"{mmh:g} mm/h" for mmh in (known.rain_rate_mmh, known.snow_rate_mmh) if mmh]
-    return " | ".join(words + ["synthetic"] * known.synthetic)
+def weather_text(conditions: Conditions) -> str:
+    words = [conditions.weather or "weather unknown"]
+    if conditions.lighting in ("dim", "dark"):
+        words.append(conditions.lighting)
+    if conditions.visibility_smoothed_m:
+        words.append(f"visibility {conditions.visibility_smoothed_m:.0f} m")
+    words += [
+        f"{mmh:g} mm/h" for mmh in (conditions.rain_rate_mmh, conditions.snow_rate_mmh) if mmh
+    ]
+    if conditions.synthetic:
+        words.append("synthetic")
+    return " | ".join(words)
 
 
 def _extent(text: str, scale: float) -> tuple[int, int]:
@@ -49,14 +50,44 @@ def tag(image: Image, text: str, x: int, y: int, back: Colour, front: Colour, sc
     cv2.putText(image, text, baseline, _FONT, 0.42 * scale, front, round(scale) or 1, cv2.LINE_AA)
 
 
+def draw_cameras(scene: Scene) -> Image | None:
+    """Return the overlay of one camera, or those of several side by side."""
+    frame, count = scene.frame, len(scene.cameras)
+    if count < 2:
+        overlays = (
+            draw_overlay(frame, n, scene.detections(n), scene.threshold) for n in scene.cameras
+        )
+        return next(overlays, None)
+    columns = math.ceil(math.sqrt(count))
+    first_width, first_height = frame.views[scene.cameras[0]].size
+    width = min(first_width, _MOSAIC_WIDTH // columns)
+    height = first_height * width // first_width
+    mosaic = np.zeros((math.ceil(count / columns) * height, columns * width, 3), np.uint8)
+    for place, camera in enumerate(scene.cameras):
+        image, found = frame.views[camera].image, scene.detections(camera)
+        scale = min(width / image.shape[1], height / image.shape[0])
+        # Drawn after scaling, so that the text keeps its size.
+        small = frame.with_images({camera: fitted(image, scale)})
+        tile = draw_overlay(small, camera, replace(found, xyxy=found.xyxy * scale), scene.threshold)
+        top, left = place // columns * height, place % columns * width
+        mosaic[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
+    return mosaic
+
+
+def fitted(image: Image, scale: float) -> Image:
+    size = max(int(image.shape[1] * scale), 1), max(int(image.shape[0] * scale), 1)
+    smooth = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    return cv2.resize(np.ascontiguousarray(image), size, interpolation=smooth)
+
+
 def draw_overlay(
-    frame: Frame, found: Detections, threshold: float, with_labels: bool = False
+    frame: Frame, camera: str, found: Detections, threshold: float, with_labels: bool = False
 ) -> Image:
-    assert frame.left is not None
-    image, scale = frame.left.copy(), max(1.0, frame.left.shape[1] / 900)
+    image = frame.views[camera].image.copy()
+    scale, labels = max(1.0, image.shape[1] / 900), frame.labels.get(camera)
     shown, tags = found[found.score >= threshold], list[tuple[int, int, int, str, Colour]]()
-    if with_labels and frame.labels is not None:
-        for x1, y1, x2, y2 in _pixels(frame.labels[frame.labels.score > 0]):
+    if with_labels and labels is not None:
+        for x1, y1, x2, y2 in _pixels(labels[labels.score > 0]):
             cv2.rectangle(image, (x1, y1), (x2, y2), PAPER, round(scale))
     # From the right, so that a line down to a lower tag passes no tag on its way.
     for index, (x1, y1, x2, y2) in sorted(enumerate(_pixels(shown)), key=lambda box: -box[1][0]):
@@ -73,15 +104,8 @@ def draw_overlay(
         cv2.line(image, (x1 - 1, y2), (x1 - 1, top), colour)
     for x, _, top, text, colour in tags:
         tag(image, text, x, top, colour, INK, scale)
-    tag(
-        image,
-        f"{frame.sequence} | {weather_text(frame.conditions)}",
-        0,
-        len(image),
-        INK,
-        PAPER,
-        scale,
-    )
+    place = f"{frame.sequence} | {camera}" if len(frame.scored) > 1 else frame.sequence
+    tag(image, f"{place} | {weather_text(frame.conditions)}", 0, len(image), INK, PAPER, scale)
     return image
 
 

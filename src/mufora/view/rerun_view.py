@@ -13,21 +13,16 @@ import numpy as np
 
 from mufora.errors import InputError
 from mufora.files import cache_folder, require_new
-from mufora.frames import Frame
-from mufora.frames.arrays import columns, transform
-from mufora.frames.solids import BOX_EDGES
-from mufora.fuse.fusion import Fused, coloured_cloud
-from mufora.view.overlay import caption, class_bgr, draw_overlay
-from mufora.view.ring import visibility_ring
+from mufora.frames.arrays import columns
+from mufora.view.overlay import class_bgr, draw_cameras
+from mufora.view.scene import Scene
 from mufora.view.video import Show
 
 PORT = 9876
 
 
 @contextmanager
-def show_in_rerun(
-    threshold: float, classes: tuple[str, ...], file: Path, window: bool
-) -> Iterator[Show]:
+def show_in_rerun(classes: tuple[str, ...], file: Path, window: bool) -> Iterator[Show]:
     """Always saves to `file`."""
     require_new(file)
     try:
@@ -37,9 +32,9 @@ def show_in_rerun(
             "--viewer rerun: Rerun is not installed; install mufora's `rerun` extra"
         ) from error
     stream = rr.RecordingStream("mufora")
-    scene = _Scene(rr, stream, threshold, classes, file, window)
+    viewer = _Viewer(rr, stream, classes, file, window)
     try:
-        yield scene.show
+        yield viewer.show
     finally:
         stream.disconnect()
 
@@ -55,24 +50,13 @@ def _open_window() -> None:
     subprocess.Popen([*rerun, *options], env=private, start_new_session=True, **quiet)
 
 
-class _Scene:
+class _Viewer:
     def __init__(
-        self,
-        rr: Any,
-        stream: Any,
-        threshold: float,
-        classes: tuple[str, ...],
-        file: Path,
-        window: bool,
+        self, rr: Any, stream: Any, classes: tuple[str, ...], file: Path, window: bool
     ) -> None:
-        self._rr, self._stream, self._threshold, self._classes, self._file = (
-            rr,
-            stream,
-            threshold,
-            classes,
-            file,
-        )
-        self._window, self._count = window, 0
+        self._rr, self._stream = rr, stream
+        self._classes, self._file, self._window = classes, file, window
+        self._count = 0
 
     def _open(self) -> None:
         import rerun.blueprint as layout
@@ -107,52 +91,42 @@ class _Scene:
                 static=True,
             )
 
-    def show(self, frame: Frame, fused: Fused) -> None:
+    def show(self, scene: Scene) -> None:
         if not self._count:
             self._open()
-        rr, log, found = self._rr, self._stream.log, fused.detections
+        rr, log, frame = self._rr, self._stream.log, scene.frame
         self._stream.set_time("frame", sequence=self._count)
         self._count += 1
-        overlay = None if frame.left is None else draw_overlay(frame, found, self._threshold)
-        for name, image in (("overlay", overlay), ("right", frame.right)):
+        partner = frame.partner(scene.cameras[0]) if scene.cameras else None
+        images = {"overlay": draw_cameras(scene), "right": partner[0].image if partner else None}
+        for name, image in images.items():
             if image is not None:
-                log(
-                    name,
-                    rr.EncodedImage(
-                        contents=cv2.imencode(".jpg", image)[1].tobytes(), media_type="image/jpeg"
-                    ),
-                )
+                jpeg = cv2.imencode(".jpg", np.ascontiguousarray(image))[1].tobytes()
+                log(name, rr.EncodedImage(contents=jpeg, media_type="image/jpeg"))
         for name in self._classes:
-            log(["confidence", name], rr.Scalars(found.score[found.label == name].max(initial=0)))
+            log(["confidence", name], rr.Scalars(scene.best_score(name)))
         for name in ("visibility_smoothed_m", "rain_rate_mmh"):
             value = getattr(frame.conditions, name)
             log(["weather", name], rr.Scalars(np.nan if value is None else value))
         log(
-            "scene/visibility",
-            rr.LineStrips3D([visibility_ring(frame.conditions).T], colors=(235, 235, 235)),
+            "scene/visibility", rr.LineStrips3D([scene.visibility_ring().T], colors=(235, 235, 235))
         )
-        if frame.calibration is None:
-            log("scene", rr.Clear(recursive=True))
-            return
-        cloud = coloured_cloud(frame)
+        cloud = scene.coloured_cloud()
         rgb = cloud["rgb"].copy().view(np.uint8).reshape(-1, 4)[:, 2::-1]
         log("scene/cloud", rr.Points3D(columns(cloud).T, colors=rgb, radii=-1.2))
-        corners = [
-            transform(frame.calibration.base_from_camera, box.corners()).T for box in fused.boxes
-        ]
-        colours = [class_bgr(found.label[box.detection])[::-1] for box in fused.boxes]
-        edges = [points[list(edge)] for points in corners for edge in BOX_EDGES]
-        log(
-            "scene/boxes",
-            rr.LineStrips3D(
-                edges, colors=np.repeat(colours, len(BOX_EDGES), axis=0).astype("u1"), radii=-1.2
-            ),
-        )
-        texts = [caption(found, box.detection) for box in fused.boxes]
-        tops = [
-            points.mean(axis=0) + np.array([0, 0, np.ptp(points[:, 2]) / 2 + 0.9])
-            for points in corners
-        ]
+        self._show_boxes(scene)
+
+    def _show_boxes(self, scene: Scene) -> None:
+        edges, edge_colours, tops, colours, texts = [], [], [], [], []
+        for box, text in scene.boxes():
+            lines, colour = list(box.edges().transpose(1, 2, 0)), class_bgr(box.label)[::-1]
+            edges += lines
+            edge_colours += [colour] * len(lines)
+            tops.append(box.pose[:3, 3] + (0, 0, box.height_m / 2 + 0.9))
+            colours.append(colour)
+            texts.append(text)
+        rr, log = self._rr, self._stream.log
+        log("scene/boxes", rr.LineStrips3D(edges, colors=np.array(edge_colours, "u1"), radii=-1.2))
         log(
             "scene/names",
             rr.Points3D(tops, colors=colours, labels=texts, radii=0, show_labels=True),

@@ -4,39 +4,34 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cv2
 import imageio_ffmpeg
 import numpy as np
 
 from mufora.errors import InputError
 from mufora.files import atomic, require_new
-from mufora.frames import Frame, Image
-from mufora.fuse.fusion import Fused
+from mufora.frames import Image
 from mufora.view.birdseye import draw_birdseye
-from mufora.view.overlay import draw_overlay
+from mufora.view.overlay import draw_cameras, fitted
+from mufora.view.scene import Scene
 
 FRAMES_PER_S = 5
 _WIDTH, _HEIGHT = 960, 540
 
-Show = Callable[[Frame, Fused], None]
+Show = Callable[[Scene], None]
 
 
-def picture(frame: Frame, fused: Fused, threshold: float) -> Image:
-    camera = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8)
-    if frame.left is not None:
-        overlay = draw_overlay(frame, fused.detections, threshold)
-        scale = min(_WIDTH / overlay.shape[1], _HEIGHT / overlay.shape[0])
-        size = max(int(overlay.shape[1] * scale), 1), max(int(overlay.shape[0] * scale), 1)
-        top, left = (_HEIGHT - size[1]) // 2, (_WIDTH - size[0]) // 2
-        smooth = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-        camera[top : top + size[1], left : left + size[0]] = cv2.resize(
-            overlay, size, interpolation=smooth
-        )
-    return np.hstack([camera, draw_birdseye(frame, fused, _HEIGHT)])
+def picture(scene: Scene) -> Image:
+    cameras, overlay = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8), draw_cameras(scene)
+    if overlay is not None:
+        overlay = fitted(overlay, min(_WIDTH / overlay.shape[1], _HEIGHT / overlay.shape[0]))
+        height, width = overlay.shape[:2]
+        top, left = (_HEIGHT - height) // 2, (_WIDTH - width) // 2
+        cameras[top : top + height, left : left + width] = overlay
+    return np.hstack([cameras, draw_birdseye(scene, _HEIGHT)])
 
 
 @contextmanager
-def write_video(path: Path, threshold: float) -> Iterator[Show]:
+def write_video(path: Path) -> Iterator[Show]:
     if path.suffix.lower() != ".mp4":
         raise InputError(f"--video {path}: not an MP4 name; end it with .mp4")
     require_new(path)
@@ -54,6 +49,6 @@ def write_video(path: Path, threshold: float) -> Iterator[Show]:
         )
         encoder.send(None)
         try:
-            yield lambda frame, fused: encoder.send(picture(frame, fused, threshold))
+            yield lambda scene: encoder.send(picture(scene))
         finally:
             encoder.close()

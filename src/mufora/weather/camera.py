@@ -1,64 +1,61 @@
 """Weather in an image: Koschmieder's veil along each ray, then drops and flakes."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
-from mufora.frames import Array, Camera, Image
-from mufora.frames.calibration import range_per_depth
-from mufora.weather.light import LINEAR, arrays
+from mufora.frames import Array, Frame, Image, Lens
+from mufora.frames.lens import range_per_depth
+from mufora.weather.light import arrays
+from mufora.weather.look import Look, assumed_lens
 from mufora.weather.medium import Medium
 from mufora.weather.streaks import Falling
+from mufora.weather.weather import Weather
 
-_BRIGHTEST_AIRLIGHT = 0.72  # A clear sky often saturates the sensor; exposed fog does not.
-_MIN_NOISE_LEVELS = 0.5
 _PATCH_WAVES = 12
 _PATCH_DRIFT_PER_S = 0.04  # Of the image's width.
 
 
-@dataclass(frozen=True)
-class Look:
-    """How a scene is lit and how its camera renders it."""
-
-    airlight: Array
-    """Linear BGR."""
-    noise_levels: float
-
-    @classmethod
-    def estimate(cls, image: Image) -> "Look":
-        colour = LINEAR[haziest_colour(image)]
-        # Droplets scatter all colours alike, so fog is greyer than a blue sky.
-        airlight = 0.8 * colour.mean() + 0.2 * colour
-        airlight *= min(1, _BRIGHTEST_AIRLIGHT / max(airlight.max(), 1e-6))
-        return cls(airlight, max(noise_levels(image), _MIN_NOISE_LEVELS))
-
-
-def darkest_channel(image: Array) -> Array:
-    blue, green, red = cv2.split(image)
-    return cv2.min(cv2.min(blue, green), red)
-
-
-def haziest_colour(image: Image) -> Array:
-    """Return the pixel of median brightness among the top 0.1% of the dark channel."""
-    step = max(1, max(image.shape[:2]) // 160)
-    small = np.ascontiguousarray(image[::step, ::step])
-    dark = cv2.erode(darkest_channel(small), np.ones((5, 5), np.uint8)).ravel()
-    top = small.reshape(-1, 3)[dark >= np.quantile(dark, 0.999, method="lower")]
-    return np.asarray(top[np.argsort(top.sum(axis=1), kind="stable")[len(top) // 2]])
-
-
-def noise_levels(image: Image) -> float:
-    """Estimate the sensor's noise in the smoother patches, by a filter that cancels gradients."""
-    second, green = np.array([1, -2, 1], np.float32), cv2.extractChannel(image, 1)
-    size = max(green.shape[1] // 16, 1), max(green.shape[0] // 16, 1)
-    residual = np.abs(cv2.sepFilter2D(green, cv2.CV_32F, second, second))
-    patches, levels = (cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (residual, green))
-    unclipped = patches[levels < 245]
-    return float(np.quantile(unclipped, 0.25)) / (6 * 0.8) if len(unclipped) else 0.0
+def in_images(frame: Frame, weather: Weather) -> Frame:
+    images, looks = {}, dict[str, Look]()
+    for name, view in frame.views.items():
+        assert view.depth_m is not None
+        lead, offset_m = _lead_camera(frame, name)
+        seen_by = frame.views.get(lead, view)
+        lens, medium = assumed_lens(view), weather.medium_at(view.stamp_ns)
+        if lead not in looks:
+            looks[lead] = weather.look or Look.estimate(seen_by.image)
+        falling = density = None
+        if medium.particles:
+            drops = weather.rng(frame.sequence, f"{lead} drops", seen_by.stamp_ns)
+            falling = Falling.draw(medium.particles, lens.pinhole(), -view.up, drops)
+            falling = falling.seen_from(offset_m)
+        if medium.patchiness and medium.visibility_m:
+            density = fog_density(lens, medium.patchiness, view.stamp_ns / 1e9, weather.seed)
+        rng = weather.rng(frame.sequence, name, view.stamp_ns)
+        images[name] = weather_image(
+            view.image,
+            view.depth_m,
+            lens,
+            medium,
+            looks[lead],
+            rng,
+            falling,
+            density,
+            weather.device,
+        )
+    return frame.with_images(images)
 
 
-def fog_density(camera: Camera, patchiness: float, time_s: float, seed: int) -> Array:
+def _lead_camera(frame: Frame, name: str) -> tuple[str, float]:
+    """Return the camera whose light and drops this one shares, and how far right of it this is."""
+    original = frame.views[name].copy_of or name
+    for left, pair in frame.stereo.items():
+        if pair.right == original:
+            return left, pair.baseline_m
+    return original, 0.0
+
+
+def fog_density(lens: Lens, patchiness: float, time_s: float, seed: int) -> Array:
     """Return smooth patches with a mean of one, which drift sideways."""
     rng = np.random.default_rng(seed)
     cycles = rng.normal(0, 1.5, (2, _PATCH_WAVES, 1, 1))
@@ -66,7 +63,7 @@ def fog_density(camera: Camera, patchiness: float, time_s: float, seed: int) -> 
     phase = cycles[0] * (u - _PATCH_DRIFT_PER_S * time_s) + cycles[1] * v
     waves = np.sin(2 * np.pi * (phase + rng.random((_PATCH_WAVES, 1, 1)))).sum(axis=0)
     density = np.exp(patchiness * waves / np.sqrt(_PATCH_WAVES / 2))
-    size = camera.width, camera.height
+    size = lens.width, lens.height
     density = (density / density.mean()).astype(np.float32)
     return np.asarray(cv2.resize(density, size, interpolation=cv2.INTER_CUBIC))
 
@@ -74,7 +71,7 @@ def fog_density(camera: Camera, patchiness: float, time_s: float, seed: int) -> 
 def weather_image(
     image: Image,
     depth_m: Array,
-    camera: Camera,
+    lens: Lens,
     medium: Medium,
     look: Look,
     rng: np.random.Generator,
@@ -86,7 +83,7 @@ def weather_image(
     extinction = medium.extinction_per_m
     if density is not None:
         extinction = extinction + medium.fog_per_m * (ops.put(density) - 1)
-    transmission = ops.xp.exp(ops.put(depth_m * range_per_depth(camera)) * -extinction)
+    transmission = ops.xp.exp(ops.put(depth_m * range_per_depth(lens)) * -extinction)
     airlight = ops.put(look.airlight.astype(np.float32))[:, None, None]
     light = ops.decode(image)
     light -= airlight
@@ -94,7 +91,7 @@ def weather_image(
         light *= transmission
     else:
         # A drop shows a wide-angle picture of its surroundings, so it has the air's own light.
-        cover = ops.put(falling.cover(camera, depth_m))
+        cover = ops.put(falling.cover(lens.pinhole(), depth_m))
         light *= transmission * (1 - cover)
         light += airlight * (cover * (falling.brightness - 1))
     light += airlight

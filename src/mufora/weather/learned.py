@@ -39,17 +39,8 @@ class LearnedFog:
         self._lock = threading.Lock()
 
     def __call__(self, frame: Frame) -> Frame:
-        left, right = (
-            None if image is None else self.image(image) for image in (frame.left, frame.right)
-        )
-        known = replace(
-            frame.conditions,
-            weather="fog",
-            synthetic=True,
-            visibility_m=None,
-            visibility_smoothed_m=None,
-        )
-        return replace(frame, left=left, right=right, conditions=known)
+        images = {name: self.image(view.image) for name, view in frame.views.items()}
+        return replace(frame.with_images(images), conditions=frame.conditions.with_added(np.inf))
 
     def image(self, image: Image) -> Image:
         with self._lock, torch.no_grad():

@@ -1,14 +1,25 @@
 """Weather in a point cloud. Each beam reports its strongest echo, if that clears the noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from mufora.frames import Array, Cloud
-from mufora.frames.arrays import columns, intensity, lengths, without
-from mufora.weather.medium import OPTICAL_DEPTH_AT_VISIBILITY, Medium, Particles
+from mufora.frames import Array, Cloud, Frame
+from mufora.frames.arrays import (
+    BRIGHTNESS_FIELDS,
+    RANGE_FIELDS,
+    columns,
+    copied,
+    fields_among,
+    intensity,
+    lengths,
+    without,
+)
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.weather.medium import Medium, Particles
+from mufora.weather.weather import Weather
 
 FLOOR = 0.9 / 200**2
 """The weakest echo that counts, as reflectivity over range squared: white at 200 m."""
@@ -30,6 +41,20 @@ class Returns:
     """For each point that came in, whether its beam still has a return."""
 
 
+def in_clouds(frame: Frame, weather: Weather) -> Frame:
+    """A cloud whose beams start at an unknown place cannot be changed, and is left out."""
+    scans = {}
+    for name, scan in frame.scans.items():
+        if scan.origin is not None:
+            medium, rng = (
+                weather.medium_at(scan.stamp_ns),
+                weather.rng(frame.sequence, name, scan.stamp_ns),
+            )
+            returns = weather_cloud(scan.cloud, medium, rng, origin=scan.origin)
+            scans[name] = replace(scan, cloud=returns.cloud)
+    return replace(frame, scans=scans)
+
+
 @lru_cache(maxsize=64)
 def fog_echo(fog_per_m: float) -> Array:
     """Return the fog's echo at each of `_FOG_RANGES_M`: the pulse convolved with the medium."""
@@ -44,18 +69,22 @@ def fog_echo(fog_per_m: float) -> Array:
 
 
 def weather_cloud(
-    cloud: Cloud, medium: Medium, rng: np.random.Generator, floor: float = FLOOR
+    cloud: Cloud,
+    medium: Medium,
+    rng: np.random.Generator,
+    floor: float = FLOOR,
+    origin: Array | None = None,
 ) -> Returns:
     """`floor=0` is Hahner et al.'s fog model: no return is lost, and intensities are whole."""
     xyz, brightness = columns(cloud), intensity(cloud)
-    range_m = np.nan_to_num(lengths(xyz), posinf=0)
-    valid = range_m > 0.01  # Beams without a return are NaN or zero, and stay so.
+    start = np.zeros((3, 1), "f4") if origin is None else origin.astype("f4")[:, None]
+    beams_xyz = xyz - start if start.any() else xyz
+    range_m = np.nan_to_num(lengths(beams_xyz), posinf=0)
+    valid = (range_m > 0.01) & xyz.any(axis=0)  # Beams without a return are NaN or zero.
     range_m[~valid] = 1
     reflectivity = np.full_like(range_m, TYPICAL_REFLECTIVITY)
-    typical = 0.0
     if brightness is not None:
-        typical = float(np.median(brightness[brightness != 0][::7]))
-        reflectivity = (brightness * (TYPICAL_REFLECTIVITY / typical)).clip(0.05, 1)
+        reflectivity = (brightness * (TYPICAL_REFLECTIVITY / _typical(brightness))).clip(0.05, 1)
     # Every point was seen in clear air, whatever its reflectivity seems to be.
     clear_echo = np.maximum(reflectivity / range_m**2, np.float32(1.2 * floor))
     dimming = np.exp(range_m * np.float32(-2 * medium.extinction_per_m))
@@ -79,18 +108,28 @@ def weather_cloud(
         beams = beams[wins]
         clutter[beams], new_range_m[beams], echo[beams] = True, at_m[wins], strength[wins]
     kept, clutter = (echo >= floor) | ~valid, clutter & valid
-    xyz *= np.where(valid, new_range_m / range_m, 1)
-    values = dict(zip("xyz", xyz, strict=True))
-    if brightness is not None:
-        as_clutter = (echo * new_range_m**2).clip(0, 1) * (typical / TYPICAL_REFLECTIVITY)
-        dimmed = np.where(clutter, as_clutter, np.where(valid, dimming, 1) * brightness)
-        kind_of = cloud.dtype["intensity"]
-        whole = kind_of.kind in "iu"
-        values["intensity"] = np.rint(dimmed).clip(0, np.iinfo(kind_of).max) if whole else dimmed
-    changed = cloud.copy()
-    for name, value in values.items():
-        changed[name] = value.reshape(cloud.shape)
+    stretch, changed = np.where(valid, new_range_m / range_m, 1), copied(cloud)
+    for axis, moved in zip("xyz", np.where(valid, beams_xyz * stretch + start, xyz), strict=True):
+        changed[axis] = moved.reshape(cloud.shape)
+    for name in fields_among(cloud, RANGE_FIELDS):
+        _set(changed, name, cloud[name].ravel() * stretch)
+    for name in fields_among(cloud, BRIGHTNESS_FIELDS):
+        values = np.nan_to_num(cloud[name].ravel().astype(np.float32))
+        as_clutter = (echo * new_range_m**2).clip(0, 1) * (_typical(values) / TYPICAL_REFLECTIVITY)
+        _set(changed, name, np.where(clutter, as_clutter, np.where(valid, dimming, 1) * values))
     return Returns(without(changed, ~kept), clutter if cloud.ndim == 2 else clutter[kept], kept)
+
+
+def _typical(brightness: Array) -> float:
+    lit = brightness[brightness != 0][::7]
+    return float(np.median(lit)) if len(lit) else 0.0
+
+
+def _set(cloud: Cloud, name: str, values: Array) -> None:
+    kind = cloud.dtype[name]
+    if kind.kind in "iu":
+        values = np.rint(values).clip(0, min(np.iinfo(kind).max, 2**24))
+    cloud[name] = values.reshape(cloud.shape)
 
 
 def _fog_wins(

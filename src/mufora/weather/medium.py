@@ -1,13 +1,13 @@
 """What is in the air, and how strongly it dims light."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mufora.frames import Array, Conditions
+from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY, rain_extinction_per_m
 
-OPTICAL_DEPTH_AT_VISIBILITY = math.log(20)  # Visibility is where contrast falls to 5%.
 MIN_VISIBILITY_M = 5.0
 
 
@@ -24,7 +24,7 @@ class Particles:
     @classmethod
     def rain(cls, mmh: float) -> "Particles":
         """Marshall and Palmer's drops."""
-        return cls(8000, 4.1 * mmh**-0.21, 0.312e-3 * mmh**0.67, 1.328, frozen=False)
+        return cls(8000, 4.1 * mmh**-0.21, rain_extinction_per_m(mmh), 1.328, frozen=False)
 
     @classmethod
     def snow(cls, mmh: float) -> "Particles":
@@ -79,25 +79,6 @@ class Medium:
         return self.fog_per_m + sum(kind.extinction_per_m for kind in self.particles)
 
     def added_to(self, before: Conditions) -> Conditions:
-        """Return the conditions with this weather on top: extinctions and rates add."""
         if not self.extinction_per_m:
             return before
-
-        def combined(recorded_m: float | None) -> float | None:
-            if self.visibility_m and recorded_m:
-                return 1 / (1 / self.visibility_m + 1 / recorded_m)
-            return self.visibility_m or recorded_m
-
-        return replace(
-            before,
-            weather="fog"
-            if self.visibility_m or before.weather == "fog"
-            else "snow"
-            if self.snow_mmh
-            else "rain",
-            synthetic=True,
-            visibility_m=combined(before.visibility_m),
-            visibility_smoothed_m=combined(before.visibility_smoothed_m),
-            rain_rate_mmh=(before.rain_rate_mmh or 0) + self.rain_mmh,
-            snow_rate_mmh=(before.snow_rate_mmh or 0) + self.snow_mmh or None,
-        )
+        return before.with_added(self.visibility_m, self.rain_mmh, self.snow_mmh)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mufora.frames import Array, Camera
+from mufora.frames import Array, Lens
 from mufora.weather.medium import Particles
 
 EXPOSURE_S = 0.002
@@ -28,13 +28,13 @@ class Falling:
 
     @classmethod
     def draw(
-        cls, kinds: list[Particles], camera: Camera, down: Array, rng: np.random.Generator
+        cls, kinds: list[Particles], lens: Lens, down: Array, rng: np.random.Generator
     ) -> "Falling":
         step_m = 0.05
         depths_m = np.arange(NEAREST_M + step_m / 2, _FARTHEST_M, step_m)
-        span = _MARGIN * np.array([[camera.width / camera.fx], [camera.height / camera.fy]])
-        smallest_mm = 1000 * MIN_WIDTH_PX * depths_m / min(camera.fx, _MAX_FOCAL_PX)
-        middle = camera.rays(np.array([camera.width / 2]), np.array([camera.height / 2]))[:2]
+        span = _MARGIN * np.array([[lens.width / lens.fx], [lens.height / lens.fy]])
+        smallest_mm = 1000 * MIN_WIDTH_PX * depths_m / min(lens.fx, _MAX_FOCAL_PX)
+        middle = lens.rays(np.array([lens.width / 2]), np.array([lens.height / 2]))[:2]
         parts = []
         for kind in kinds:
             z, diameter_mm = kind.draw(
@@ -50,12 +50,12 @@ class Falling:
     def seen_from(self, right_m: float) -> "Falling":
         return replace(self, xyz=self.xyz - np.array([[right_m], [0], [0]]))
 
-    def cover(self, camera: Camera, depth_m: Array) -> Array:
+    def cover(self, lens: Lens, depth_m: Array) -> Array:
         """Return the share of each pixel and of the exposure that particles hide."""
         xyz = self.xyz.astype(np.float32)
-        (u, v), (u1, v1) = camera.project(xyz), camera.project(xyz + self.path_m.astype("f4"))
+        (u, v), (u1, v1) = lens.project(xyz), lens.project(xyz + self.path_m.astype("f4"))
         du, dv = u1 - u, v1 - v
-        width = (camera.fx * self.diameter_m / xyz[2]).astype(np.float32)
+        width = (lens.fx * self.diameter_m / xyz[2]).astype(np.float32)
         # Each particle spreads its disc's area evenly over samples of the region that it sweeps.
         counts = np.ceil((np.hypot(du, dv) + width) * np.maximum(5 * width - 4, 1)).astype(np.intp)
         owner = np.repeat(np.arange(len(counts)), counts)
@@ -66,9 +66,9 @@ class Falling:
         radius = width[owner] / 2 * np.sqrt(spiral - np.floor(spiral))
         column = np.rint(u[owner] + du[owner] * along + radius * np.cos(2 * np.pi * turns))
         row = np.rint(v[owner] + dv[owner] * along + radius * np.sin(2 * np.pi * turns))
-        inside = (column >= 0) & (column < camera.width) & (row >= 0) & (row < camera.height)
+        inside = (column >= 0) & (column < lens.width) & (row >= 0) & (row < lens.height)
         owner = owner[inside]
-        pixel = row[inside].astype(np.intp) * camera.width + column[inside].astype(np.intp)
+        pixel = row[inside].astype(np.intp) * lens.width + column[inside].astype(np.intp)
         share = (np.pi / 4 * width**2 / counts)[owner] * (xyz[2][owner] < depth_m.ravel()[pixel])
         hidden = np.bincount(pixel, share, depth_m.size).astype(np.float32)
         return hidden.reshape(depth_m.shape).clip(0, 1)

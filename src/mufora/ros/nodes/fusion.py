@@ -2,39 +2,54 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from mufora.frames import Detections, Frame
-from mufora.frames.arrays import transform
-from mufora.frames.classes import TARGETS, common_name
-from mufora.frames.frame import LEFT, LIDARS, RIGHT
-from mufora.frames.solids import BOX_EDGES
-from mufora.fuse.fusion import Fused, coloured_cloud, fuse
-from mufora.messages import cdr, markers, topics
-from mufora.messages.clouds import write_cloud
+from mufora.errors import InputError
+from mufora.frames import Frame
+from mufora.frames.classes import TARGETS, ClassNames, common_name
+from mufora.frames.solids import Solid
+from mufora.fuse.fusion import Fused, fuse
+from mufora.messages import cdr, topics
 from mufora.messages.detections import write_detections_3d, write_ranges
-from mufora.messages.images import write_image
-from mufora.messages.results import ResultReader
-from mufora.messages.ticket import Ticket, read_ticket
-from mufora.playback.outlets import own_topics
-from mufora.playback.profile import load_profile
+from mufora.messages.frame_info import FrameInfo, read_frame_info
+from mufora.messages.images import read_image
+from mufora.options import Options
+from mufora.playback.results import Placing, Result, camera_of
 from mufora.ros import graph
-from mufora.ros.node import Callback, Node, run_node
+from mufora.ros.drawing import Drawing
+from mufora.ros.live_rig import LiveRig
+from mufora.ros.node import Node, run_node
 from mufora.ros.results import Results
 from mufora.ros.sensors import KEPT_MESSAGES, Sensors
 from mufora.ros.status import hear_status
-from mufora.view.overlay import PAPER, caption, class_bgr, draw_overlay
-from mufora.view.ring import visibility_ring
+from mufora.view.scene import Scene
 
-_DRAWN = {
-    topics.DETECTIONS_3D: cdr.DETECTIONS_3D,
-    topics.OVERLAY: cdr.IMAGE,
-    topics.FUSED_CLOUD: cdr.CLOUD,
-    topics.MARKERS: cdr.MARKERS,
-}
+_PARAMETERS = (
+    "model",
+    "wait_for",
+    "class_names",
+    "fuse",
+    "threshold",
+    "classes",
+    "out",
+    "video",
+    "viewer",
+)
+_MAX_WAITING = 8 * KEPT_MESSAGES
+
+
+@dataclass
+class _Open:
+    """A frame whose results are coming in."""
+
+    stamp_ns: int
+    frame: Frame
+    fused: dict[str, Fused] = field(default_factory=dict)
+    solids: list[Solid] = field(default_factory=list)
+    shown: bool = False
 
 
 class Fusion(Node):
@@ -42,171 +57,189 @@ class Fusion(Node):
     GRACE_S = 1.4
 
     def start(self) -> None:
-        settings = self.settings
-        self._tickets: deque[Ticket] = deque(maxlen=KEPT_MESSAGES)
-        self._waiting: deque[bytes] = deque()
-        self._viewers = list(self._open_viewers())
-        self._replayed = self._connected = self._idle = False
-        self._parts: list[str] | None = None
+        options = self._options = self.options(Options, *_PARAMETERS)
+        self._infos: deque[FrameInfo] = deque(maxlen=KEPT_MESSAGES)
+        self._waiting: deque[Result] = deque()
+        self._viewers, self._drawing = list(self._open_viewers()), Drawing(self)
+        self._boxes = self.publisher(topics.DETECTIONS_3D, cdr.DETECTIONS_3D)
         self._ranges: Any = None
-        topic = graph.results_topic(settings)
-        self._results = Results(self, topic, self._connect) if topic else None
-        if self._results is None:
-            self._connect(None)
-        self._out = {topic: self.advertise(topic, kind) for topic, kind in _DRAWN.items()}
+        self._open: _Open | None = None
+        self._live: LiveRig | None = None
+        self._replayed: list[str] | None = None
+        """The sensors' topics, once a replay has named them."""
+        self._sensors, self._placing = Sensors(self, lambda *_: self._work()), Placing()
+        scorable, names = graph.scorable(options), ClassNames(options.source.truth.class_names)
+        self._results = Results(self, scorable, scorable, self._placing, self._on_result, names)
+        self._has_results = bool(scorable)
         hear_status(self, self._on_status)
-
-    def _on_status(self, event: str, facts: dict[str, Any]) -> None:
-        if event == "start":
-            self._parts = [p for p in (LEFT, RIGHT, *LIDARS) if own_topics()[p] in facts["topics"]]
+        self.subscribe(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_info)
 
     def run(self) -> None:
-        self.wait(lambda: self._waiting or (self._connected and self._hears_the_replay()))
+        self.wait(self._is_ready)
         # A replay takes this publisher as the sign that we will miss nothing.
-        self._ranges = self.advertise(topics.RANGES, cdr.CLOUD, 100)
+        self._ranges = self.publisher(topics.RANGES, cdr.CLOUD, 100)
         self._work()
         super().run()
 
-    def _hears_the_replay(self) -> bool:
-        if self._parts is None or self._idle:
-            return self._idle
-        self._sensors.add(*self._parts)
-        return all(map(self._sensors.connected, self._parts))
+    def _is_ready(self) -> bool:
+        if not self._results.connected:
+            return False
+        shown = self._viewers or self._options.output.viewer == "rviz"
+        if not (self._results.scored or shown):
+            return True  # Nothing to range and nobody to show it to, so spare the traffic.
+        if self._replayed is not None:
+            self._sensors.add(*self._replayed)
+            return self._sensors.types.keys() >= set(self._replayed)
+        if self._waiting and not self.publishers_of(topics.CONDITIONS):
+            self._live = LiveRig(
+                self, lambda topic: not topic.startswith("/mufora/"), lambda *_: None
+            )
+        return bool(self._live or self._infos)
 
-    def _connect(self, reader: ResultReader | None) -> Callback | None:
-        shown = self._viewers or self.settings.viewer == "rviz"
-        self._connected, self._idle = True, not (reader or shown)
-        if self._idle:
-            return None  # Nothing to range and nobody to show it to, so spare the traffic.
-        self._sensors = Sensors(self, self._on_sensor)
-        self._sensors.follow_calibration()
-        self.listen(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_ticket)
-        return self._on_result
-
-    def _open_viewers(self) -> Iterator[Callable[[Frame, Fused], None]]:
-        settings = self.settings
-        if settings.video:
+    def _open_viewers(self) -> Iterator[Callable[[Scene], None]]:
+        output = self._options.output
+        if output.video:
             from mufora.view.video import write_video
 
-            yield self.resources.enter_context(
-                write_video(Path(settings.video), settings.threshold)
-            )
-        if settings.viewer == "rerun":
+            yield self.resources.enter_context(write_video(Path(output.video)))
+        if output.viewer == "rerun":
             from mufora.view.rerun_view import show_in_rerun
 
-            classes, file = (
-                tuple(map(common_name, settings.classes)) or TARGETS,
-                Path(f"{settings.out or 'mufora'}.rrd"),
-            )
-            yield self.resources.enter_context(
-                show_in_rerun(settings.threshold, classes, file, graph.has_display())
-            )
+            classes = tuple(map(common_name, self._options.scoring.classes)) or TARGETS
+            file = Path(f"{output.out or 'mufora'}.rrd")
+            yield self.resources.enter_context(show_in_rerun(classes, file, graph.has_display()))
 
-    def _on_ticket(self, raw: bytes) -> None:
-        self._replayed = True
-        self._tickets.append(read_ticket(raw))
-        if self._results is None:  # Then each frame is shown as it is.
-            self._waiting.append(
-                cdr.dump(cdr.header(self._tickets[-1].stamp_ns, load_profile().left.frame))
+    def _on_status(self, event: str, facts: dict[str, Any]) -> None:
+        if event == "start":
+            self._replayed = facts["sensors"]
+
+    def _on_info(self, raw: bytes) -> None:
+        info = read_frame_info(raw)
+        self._infos.append(info)
+        self._placing.add(info)
+        if self._replayed is None:  # A bag of ours, played by another tool.
+            self._sensors.add(
+                *(part.topic for part in info.inputs.values() if part.topic[:1] == "/")
             )
+        if not self._has_results:  # Then each frame is shown as it is.
+            self._waiting.append(Result("", info.stamp_ns, ""))
         self._work()
 
-    def _on_sensor(self, part: str, stamp_ns: int) -> None:
-        if part == LEFT and self._results is None and self._live():
-            self._waiting.append(
-                cdr.dump(
-                    cdr.header(
-                        stamp_ns, cdr.peek_frame_id(self._sensors.raw(part, stamp_ns) or b"")
-                    )
-                )
-            )
-        self._work()
-
-    def _on_result(self, raw: bytes) -> None:
-        self._waiting.append(raw)
-        self._work()
-
-    def _live(self) -> bool:
-        return not self._replayed and not self.publishers_of(topics.CONDITIONS)
+    def _on_result(self, result: Result) -> None:
+        if result.objects is not None or (
+            result.topic == graph.scorable(self._options)[0] and self._sensors.types
+        ):
+            self._waiting.append(result)
+            self._work()
 
     def _work(self) -> None:
         while self._waiting and self._ranges:
-            raw, stamp_ns = self._waiting[0], cdr.peek_stamp(self._waiting[0])
-            ticket = next((t for t in reversed(self._tickets) if t.stamp_ns == stamp_ns), None)
-            ticket = ticket or next((t for t in reversed(self._tickets) if t.owns(stamp_ns)), None)
-            if self._live():
-                frame: Frame | None = self._sensors.live_frame(
-                    stamp_ns, self._sensors.nearest(stamp_ns)
-                )
+            result = self._waiting[0]
+            if self._live:
+                fused = self._answer_live(result, self._live)
             else:
-                early = (
-                    self._sensors.awaits(ticket)
-                    if ticket
-                    else not self._tickets or stamp_ns >= self._tickets[-1].until_ns
-                )
-                if early and len(self._waiting) < (KEPT_MESSAGES // 2 if ticket else 2):
+                info = self._info_of(result)
+                if self._is_early(result, info):
                     return
-                frame = (
-                    ticket.frame.with_parts(self._sensors.parts(dict(ticket.inputs)))
-                    if ticket
-                    else None
-                )
+                fused = self._answer_replayed(result, info) if info else Fused(result.boxes)
             self._waiting.popleft()
-            self._answer(raw, frame)
+            # Last, since the replay goes on once it has the ranges.
+            header = cdr.header(result.stamp_ns, result.frame_id)
+            if self._boxes.get_subscription_count():
+                self._boxes.publish(write_detections_3d(header, fused.detections, fused.boxes))
+            self._ranges.publish(write_ranges(header, fused.detections))
 
-    def _answer(self, raw: bytes, frame: Frame | None) -> None:
-        header = cdr.header(cdr.peek_stamp(raw), cdr.peek_frame_id(raw))
-        found = self._results.read(raw, frame.calibration) if self._results and frame else None
-        fused = Fused(Detections.of() if found is None else found, [])
-        if frame is not None:
-            if self.settings.fuse and self._results and not self._results.in_space:
-                fused = fuse(frame, fused.detections, self.settings.threshold)
-            for show in self._viewers:
-                show(frame, fused)
-            for topic, out in self._out.items():
-                if out.get_subscription_count() and (
-                    message := self._draw(topic, header, frame, fused)
-                ):
-                    out.publish(message)
-        self._ranges.publish(write_ranges(header, fused.detections))
+    def _info_of(self, result: Result) -> FrameInfo | None:
+        """Prefer the frame that holds the very image, and then the one of that time."""
+        infos, stamp_ns = list(reversed(self._infos)), result.stamp_ns
+        camera = self._camera_of(result, infos[0]) if infos else None
+        for fits in (
+            lambda info: camera in info.inputs and info.inputs[camera].stamp_ns == stamp_ns,
+            lambda info: info.stamp_ns == stamp_ns,
+            lambda info: info.owns(stamp_ns),
+        ):
+            if info := next(filter(fits, infos), None):
+                return info
+        return None
 
-    def _draw(self, topic: str, header: Any, frame: Frame, fused: Fused) -> bytes | None:
-        base = cdr.new(cdr.HEADER, header.stamp, topics.BASE_FRAME)
-        if topic == topics.DETECTIONS_3D:
-            return write_detections_3d(header, fused.detections, list(fused.boxes))
-        if topic == topics.MARKERS:
-            return markers.write_markers(base, list(_markers(base, frame, fused)))
-        if topic == topics.OVERLAY and frame.left is not None:
-            return write_image(
-                header, draw_overlay(frame, fused.detections, self.settings.threshold)
+    def _camera_of(self, result: Result, info: FrameInfo) -> str | None:
+        with suppress(InputError):  # The metrics node names the fault.
+            return (
+                None if result.objects is None or self._results.in_3d else camera_of(result, info)
             )
-        return (
-            write_cloud(base, coloured_cloud(frame))
-            if topic == topics.FUSED_CLOUD and frame.calibration
-            else None
-        )
+        return None
 
+    def _is_early(self, result: Result, info: FrameInfo | None) -> bool:
+        """Whether its frame, or a part of that, is still on its way."""
+        if len(self._waiting) > _MAX_WAITING:
+            return False
+        if info is None:
+            return len(self._waiting) < 2 and (
+                not self._infos or result.stamp_ns >= self._infos[-1].until_ns
+            )
+        parts = (part for part in info.inputs.values() if part.topic in self._sensors.types)
+        return any(self._sensors.is_on_its_way(*part) for part in parts)
 
-def _markers(header: Any, frame: Frame, fused: Fused) -> Iterator[dict[str, Any]]:
-    if (ring := visibility_ring(frame.conditions)).size:
-        yield markers.marker(header, "visibility", 0, markers.LINE_STRIP, ring, PAPER)
-    for box in fused.boxes:
-        assert frame.calibration
-        corners = transform(frame.calibration.base_from_camera, box.corners())
-        colour, text = (
-            class_bgr(fused.detections.label[box.detection]),
-            caption(fused.detections, box.detection),
+    def _answer_replayed(self, result: Result, info: FrameInfo) -> Fused:
+        if self._open is None or self._open.stamp_ns != info.stamp_ns:
+            self._show()
+            self._open = _Open(info.stamp_ns, self._filled(info))
+        camera = self._camera_of(result, info)
+        self._open.solids = self._placing.solids(result, info.stamp_ns) or []
+        fused = self._fuse(result, camera, self._open)
+        missing = (info.frame.scored.keys() & info.inputs.keys()) - self._open.fused.keys()
+        if result.objects is None or self._results.in_3d or not missing:
+            self._show(next((info.frame_ids[name][0] for name in info.cameras), ""))
+        return fused
+
+    def _answer_live(self, result: Result, live: LiveRig) -> Fused:
+        rig = live.rig()
+        framed = [
+            topic for topic, camera in rig.cameras.items() if camera.frame_id == result.frame_id
+        ]
+        cameras = sorted(framed, key=lambda topic: "rect" not in topic)[:1]
+        partners = [rig.stereo[topic].right for topic in cameras if topic in rig.stereo]
+        self._open = _Open(
+            result.stamp_ns, live.frame(result.stamp_ns, cameras + partners, live.lidars)
         )
-        above = corners[:, 4:].mean(axis=1, keepdims=True) + np.array([[0], [0], [0.5]])
-        yield markers.marker(
-            header,
-            "boxes",
-            box.detection,
-            markers.LINE_LIST,
-            corners[:, np.ravel(BOX_EDGES)],
-            colour,
+        base_from_result = rig.base_from(result.frame_id, result.stamp_ns, result.stamp_ns)
+        if base_from_result is not None:
+            self._open.solids = [solid.moved(base_from_result) for solid in result.solids]
+        fused = self._fuse(
+            result, cameras[0] if cameras and not self._results.in_3d else None, self._open
         )
-        yield markers.marker(header, "names", box.detection, markers.TEXT, above, colour, text)
+        self._show(result.frame_id)
+        return fused
+
+    def _filled(self, info: FrameInfo) -> Frame:
+        """Return a frame with its clouds, and with the images that stereo or a viewer needs."""
+        frame, images, clouds = info.frame, {}, {}
+        watched = self._viewers or self._drawing.watched
+        stereo = {name for left, pair in frame.stereo.items() for name in (left, pair.right)}
+        for name, part in info.inputs.items():
+            with suppress(InputError):
+                if name in frame.scans:
+                    clouds[name] = self._sensors.cloud(*part)
+                elif watched or name in stereo:
+                    images[name] = read_image(self._sensors.message(*part))
+        return frame.with_images(images).with_clouds(clouds)
+
+    def _fuse(self, result: Result, camera: str | None, frame: _Open) -> Fused:
+        scoring, fused = self._options.scoring, Fused(result.boxes)
+        if camera and scoring.fuse:
+            fused = fuse(frame.frame, camera, result.boxes, scoring.threshold)
+        if camera:
+            frame.fused.setdefault(camera, fused)
+        return fused
+
+    def _show(self, camera_frame_id: str = "") -> None:
+        if self._open is None or self._open.shown:
+            return
+        self._open = shown = replace(self._open, shown=True)
+        scene = Scene(shown.frame, shown.fused, shown.solids, self._options.scoring.threshold)
+        for show in self._viewers:
+            show(scene)
+        self._drawing.show(scene, shown.stamp_ns, camera_frame_id)
 
 
 def main() -> None:

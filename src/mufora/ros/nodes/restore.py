@@ -5,6 +5,7 @@ from functools import partial
 from mufora.frames import Conditions
 from mufora.messages import cdr, topics
 from mufora.messages.weather import read_reading
+from mufora.options import ReadingOptions
 from mufora.ros.node import run_node
 from mufora.ros.relay import Relay
 
@@ -14,8 +15,10 @@ class Restore(Relay):
     PARAMETERS = ("dehaze", "lidar_filter")
 
     def start(self) -> None:
+        topic = (
+            self.options(ReadingOptions, "visibility_topic").visibility_topic or topics.VISIBILITY
+        )
         super().start()
-        topic = self.settings.visibility_topic or topics.VISIBILITY
         self.follow(topic, lambda kind: partial(self._on_visibility, kind))
 
     def _on_visibility(self, kind: str, raw: bytes) -> None:

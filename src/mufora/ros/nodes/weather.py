@@ -1,6 +1,7 @@
 """Adds fog, rain and snow to live sensors, and reports them on the weather topics."""
 
 from mufora.frames import Conditions, Frame
+from mufora.frames.transforms import BASE
 from mufora.messages import cdr, topics
 from mufora.messages.weather import RAIN, VISIBILITY, write_reading
 from mufora.ros.node import run_node
@@ -12,16 +13,16 @@ class Weather(Relay):
     PARAMETERS = ("fog", "rain", "snow", "patchiness", "seed")
 
     def start(self) -> None:
-        self._visibility = self.advertise(topics.VISIBILITY, cdr.RANGE)
-        self._rain = self.advertise(topics.RAIN, cdr.VECTOR)
+        self._visibility = self.publisher(topics.VISIBILITY, cdr.RANGE)
+        self._rain = self.publisher(topics.RAIN, cdr.VECTOR)
         super().start()
         self.conditions = Conditions(rain_rate_mmh=0.0)
 
     def published(self, frame: Frame) -> None:
-        header, known = cdr.header(frame.stamp_ns, topics.BASE_FRAME), frame.conditions
-        if known.visibility_m:
-            self._visibility.publish(write_reading(VISIBILITY, header, known.visibility_m))
-        self._rain.publish(write_reading(RAIN, header, known.rain_rate_mmh or 0.0))
+        header, conditions = cdr.header(frame.stamp_ns, BASE), frame.conditions
+        if conditions.visibility_m:
+            self._visibility.publish(write_reading(VISIBILITY, header, conditions.visibility_m))
+        self._rain.publish(write_reading(RAIN, header, conditions.rain_rate_mmh or 0.0))
 
 
 def main() -> None:

@@ -1,49 +1,83 @@
 """Which of a bag's topics are the cameras, LiDARs and weather sensors."""
 
-import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from mufora.errors import InputError
-from mufora.frames.frame import DEPTH, LABELS, LEFT, LIDARS, RIGHT
-from mufora.messages import cdr, topics
-from mufora.messages.images import DEPTH_ENCODINGS
-from mufora.messages.weather import RAIN, READING_TYPES, VISIBILITY
-from mufora.settings import Settings
+from mufora.frames.sensor_names import distinct_names, same_but_for_form
+from mufora.messages import cdr
+from mufora.messages.clouds import is_cloud_type
+from mufora.messages.images import DEPTH_ENCODINGS, encoding_of
+from mufora.messages.rig import info_topic_of, is_named_rectified
+from mufora.messages.sensor_kinds import is_camera, is_lidar, is_radar
+from mufora.messages.weather import READING_TYPES
+from mufora.options import SourceOptions
 from mufora.sources.bags.index import BagTopic
+from mufora.sources.stream import Role
 
-INFO = {LEFT: "left_info", RIGHT: "right_info"}
-_WEATHER_WORDS = {VISIBILITY: r"visib|(\b|_)mor(\b|_)", RAIN: r"(\b|_)rain|precip"}
-_DERIVED = re.compile(r"overlay|debug|dbg|annotated|depth|disparity|confidence|registered|fused")
+_WEATHER_WORDS = {Role.VISIBILITY: r"visib|(\b|_)mor(\b|_)", Role.RAIN: r"(\b|_)rain|precip"}
+_SHOWS_THE_SCENE = re.compile(
+    r"image|video|theora|ffmpeg|h26[45]|disparity|packet|scan|cloud|lidar|laser|velodyne|ouster|"
+    r"hesai|pandar|nebula|livox|rslidar|occupancy|costmap|grid_?map|event_?array"
+)
+_SMALL_BYTES = 4096
+"""A larger message of a type that we do not know may well hold a picture or a scan."""
 
 
 class AmbiguousTopicError(InputError):
     """`mufora info` lists the topics all the same."""
 
 
-def find_roles(bag: dict[str, BagTopic], settings: Settings) -> dict[str, BagTopic]:
+@dataclass(frozen=True)
+class CameraTopics:
+    images: BagTopic
+    info: BagTopic | None
+    copy_of: str | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    cameras: dict[str, CameraTopics] = field(default_factory=dict)
+    clouds: dict[str, BagTopic] = field(default_factory=dict)
+    readings: dict[Role, BagTopic] = field(default_factory=dict)
+
+    def of(self, topic: BagTopic) -> tuple[Role, str]:
+        """Return a topic's role, and the sensor that it belongs to."""
+        for name, camera in self.cameras.items():
+            if topic in (camera.images, camera.info):
+                return Role.IMAGE if topic is camera.images else Role.CAMERA_INFO, name
+        for name, cloud in self.clouds.items():
+            if topic is cloud:
+                return Role.CLOUD, name
+        kinds = (kind for kind, reading in self.readings.items() if topic is reading)
+        return next(kinds, None) or _role_in_weather(topic), ""
+
+
+def find_roles(
+    bag: Mapping[str, BagTopic], options: SourceOptions, names: Mapping[str, str]
+) -> Roles:
+    """`names` are those that a bag of ours has for its sensors, by topic."""
     usable = [t for t in bag.values() if t.readable and not t.name.startswith("/mufora/")]
-    cameras = [t for t in usable if t.type in (cdr.IMAGE, cdr.COMPRESSED_IMAGE)]
-    own = [t for t in cameras if _is_camera(t, bag)]
-    lefts = [t for t in own if "left" in t.name and t.name.replace("left", "right") in bag]
-    found = {LEFT: _one("--left-topic", settings.left_topic, cameras, _rectified(lefts or own))}
-    if left := found[LEFT]:
-        partner = [t for t in own if t is not left and t.name == left.name.replace("left", "right")]
-        found[RIGHT] = _one("--right-topic", settings.right_topic, cameras, partner)
-    for side, info in INFO.items():
-        if camera := found.get(side):
-            found[info] = _info(camera, [t for t in usable if t.type == cdr.CAMERA_INFO])
-    clouds = [t for t in usable if t.type == cdr.CLOUD and not _DERIVED.search(t.name)]
-    for position, cloud in enumerate(clouds[: len(LIDARS)]):
-        unit = re.fullmatch(r"/qb2_([0-7])/point_cloud", cloud.name)
-        numbered = unit and all(c.name.startswith("/qb2_") for c in clouds)
-        found[LIDARS[int(unit[1]) if unit and numbered else position]] = cloud
-    sensors = [t for t in usable if t.type in READING_TYPES]
-    for kind, given in ((VISIBILITY, settings.visibility_topic), (RAIN, settings.rain_topic)):
-        named = [t for t in sensors if re.search(_WEATHER_WORDS[kind], t.name.lower())]
-        found[kind] = _one(f"--{kind}-topic", given, sensors, named)
-    found[LABELS], found[DEPTH] = bag.get(topics.LABELS), bag.get(topics.DEPTH)
-    return {role: topic for role, topic in found.items() if topic}
+    rig = options.rig
+    asked = {"/" + entry.lstrip("/") for entry in (*rig.cameras, rig.left_topic, rig.right_topic)}
+    asked |= names.keys()
+    images = [t for t in usable if t.type in cdr.IMAGES and (t.name in asked or _is_camera(t))]
+    infos = {t.name: t for t in usable if t.type == cdr.CAMERA_INFO}
+    if rig.right_topic and rig.right_topic not in {topic.name for topic in images}:
+        raise InputError(f"--right-topic {rig.right_topic}: the bag has no such image topic")
+    sensors, readings = [t for t in usable if t.type in READING_TYPES], {}
+    given = {
+        Role.VISIBILITY: options.readings.visibility_topic,
+        Role.RAIN: options.readings.rain_topic,
+    }
+    for kind, words in _WEATHER_WORDS.items():
+        likely = [topic for topic in sensors if re.search(words, topic.name.lower())]
+        if reading := _one(f"--{kind.name.lower()}-topic", given[kind], sensors, likely):
+            readings[kind] = reading
+    clouds = [t for t in usable if is_cloud_type(t.type) and (t.name in names or _is_lidar(t))]
+    return Roles(_cameras(images, infos, names), _lidars(clouds, names), readings)
 
 
 def _one(
@@ -62,23 +96,97 @@ def _one(
     return likely[0] if likely else None
 
 
-def _is_camera(topic: BagTopic, bag: dict[str, BagTopic]) -> bool:
-    if _DERIVED.search(topic.name.lower()):
+def _is_camera(topic: BagTopic) -> bool:
+    if not is_camera(topic.name):
         return False
-    if topic.type == cdr.COMPRESSED_IMAGE:
-        return topic.name.removesuffix("/compressed") not in bag.keys() - {topic.name}
+    return topic.first(encoding_of) not in DEPTH_ENCODINGS
+
+
+def _is_radar(topic: BagTopic) -> bool:
+    if is_radar(f"{topic.name} {topic.type}"):
+        return True
+    cloud = topic.first() if topic.type == cdr.CLOUD else None
+    return cloud is not None and any(entry.name.lower() == "rcs" for entry in cloud.fields)
+
+
+def _is_lidar(topic: BagTopic) -> bool:
+    return is_lidar(topic.name) and not topic.channel.latched and not _is_radar(topic)
+
+
+def _role_in_weather(topic: BagTopic) -> Role:
+    """What we cannot tell to be blind to the weather must not reach a stack in clear air."""
+    short_type = topic.type.rpartition("/")[2].lower()
+    if _is_radar(topic) or short_type == "imu" or re.search(r"(\b|_)imu(\b|_)", topic.name):
+        return Role.UNAFFECTED
+    is_map = re.search(r"(\b|_)map(\b|_)", topic.name) and len(topic) == 1
+    if topic.channel.latched or is_map or topic.type in (cdr.TRANSFORMS, cdr.CAMERA_INFO):
+        return Role.OTHER
+    if _SHOWS_THE_SCENE.search(short_type):
+        return Role.UNCHANGEABLE
+    plain = cdr.starts_with_header(topic.type) is not None and "multiarray" not in short_type
     with suppress(InputError):
-        return topic.read(0).encoding.lower() not in DEPTH_ENCODINGS
-    return True
+        if not plain and len(topic.raw(len(topic) // 2)) > _SMALL_BYTES:
+            return Role.UNCHANGEABLE
+    return Role.OTHER
 
 
-def _rectified(cameras: list[BagTopic]) -> list[BagTopic]:
-    """Of one camera's raw and rectified topics, keep the rectified one."""
-    places = {topic.name.partition("image")[0] for topic in cameras}
-    return (len(places) == 1 and [topic for topic in cameras if "rect" in topic.name]) or cameras
+def _cameras(
+    images: list[BagTopic], infos: Mapping[str, BagTopic], names: Mapping[str, str]
+) -> dict[str, CameraTopics]:
+    def preference(topic: BagTopic) -> tuple[bool, ...]:
+        """Of one camera's topics, the best to detect in comes first."""
+        grey = bool(re.search("mono|gr[ae]y", f"{topic.name} {topic.first(encoding_of)}"))
+        raw, compressed = not is_named_rectified(topic.name), topic.type != cdr.IMAGE
+        return topic.name not in names, grey, raw, compressed
+
+    forms: list[list[BagTopic]] = []
+    for topic in sorted(images, key=preference):
+        same = (
+            group
+            for group in forms
+            if group[0].frame_id == topic.frame_id and same_but_for_form(group[0].name, topic.name)
+        )
+        if group := next(same, None):
+            group.append(topic)
+        else:
+            forms.append([topic])
+    usual = distinct_names([group[0].name for group in forms]) if forms else []
+    named = [
+        (names.get(group[0].name, name), group) for name, group in zip(usual, forms, strict=True)
+    ]
+    cameras: dict[str, CameraTopics] = {}
+    for original, group in sorted(
+        named, key=lambda pair: (pair[1][0].name not in names, _rank(pair[0]))
+    ):
+        for topic in group:
+            name = names.get(topic.name) or _free_name(topic, group[0], original, cameras)
+            info = info_topic_of(topic.name, infos)
+            copy_of = None if topic is group[0] else original
+            original = name if topic is group[0] else original
+            cameras[name] = CameraTopics(topic, infos[info] if info else None, copy_of)
+    return cameras
 
 
-def _info(camera: BagTopic, infos: list[BagTopic]) -> BagTopic | None:
-    """A camera's info lies in its namespace, or the nearest one around it."""
-    around = [i for i in infos if camera.name.startswith(os.path.dirname(i.name).rstrip("/") + "/")]
-    return max(around, key=lambda info: len(info.name), default=None)
+def _rank(name: str) -> tuple[bool, bool, str]:
+    """Where no transform tells, the names say which camera looks ahead."""
+    return (
+        not re.fullmatch("(front|cent(er|re)|main)+", name.replace("_", "")),
+        "front" not in name,
+        name,
+    )
+
+
+def _free_name(topic: BagTopic, first: BagTopic, name: str, taken: Mapping[str, object]) -> str:
+    """A copy is named after what its topic has that the first one's lacks, as `front_raw`."""
+    words = [w for w in re.split("[/_]", topic.name) if w not in re.split("[/_]", first.name)]
+    short = "_".join([name, *words])
+    return short if short not in taken else topic.name.strip("/").replace("/", "_")
+
+
+def _lidars(clouds: list[BagTopic], names: Mapping[str, str]) -> dict[str, BagTopic]:
+    stated = {names[cloud.name]: cloud for cloud in clouds if cloud.name in names}
+    for cloud in clouds if not stated else ():  # MuFoRa's keep their numbers if one is missing.
+        if unit := re.fullmatch(r"/qb2_(\d)/point_cloud", cloud.name):
+            stated[f"lidar{unit[1]}"] = cloud
+    free = (f"lidar{n}" for n in range(len(clouds)) if f"lidar{n}" not in stated)
+    return stated | {next(free): cloud for cloud in clouds if cloud not in stated.values()}

@@ -1,229 +1,274 @@
-"""Bags as sequences. One that mufora wrote gives back its own sequences and conditions."""
+"""Bags as sequences."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mufora.errors import InputError
-from mufora.frames import Array, Calibration
-from mufora.frames.frame import DEPTH, LABELS, LEFT, LIDARS, RIGHT
+from mufora.frames import Array, Image
+from mufora.frames.classes import ClassNames
+from mufora.frames.transforms import BASE
 from mufora.messages import cdr, topics
-from mufora.messages.clouds import read_cloud
-from mufora.messages.detections import read_detections
+from mufora.messages.clouds import load_cloud
+from mufora.messages.frame_info import FrameInfo
 from mufora.messages.images import read_depth, read_image
 from mufora.messages.results import is_result_type
-from mufora.messages.ticket import read_ticket
-from mufora.messages.transforms import Tree
-from mufora.messages.weather import RAIN, VISIBILITY, read_reading
-from mufora.settings import Settings
+from mufora.messages.weather import read_reading
+from mufora.options import SourceOptions
+from mufora.sources.bags import own, rectification
+from mufora.sources.bags.clock import topic_times
+from mufora.sources.bags.geometry import Geometry
 from mufora.sources.bags.index import BagTopic, index_bag
-from mufora.sources.bags.roles import INFO, AmbiguousTopicError, find_roles
+from mufora.sources.bags.label_topics import read_labels, require_label_type
+from mufora.sources.bags.roles import AmbiguousTopicError, find_roles
+from mufora.sources.bags.stretch import Stretch
+from mufora.sources.cameras import chosen_cameras, framed_by, usual_cameras
+from mufora.sources.pairing import NONE
 from mufora.sources.readings import Readings
-from mufora.sources.sequence import UNSTAMPED_PERIOD_NS, Recorded, Sequence, Source, Stream, Topic
+from mufora.sources.sequence import Sequence, Source, Topic
+from mufora.sources.stream import UNSTAMPED_PERIOD_NS, Recorded, Role
 
-MAX_SKEW_NS = 10**9
 _MAX_TICKS = 100_000
 _NEVER_PASSED_ON = (topics.CLOCK, topics.DIAGNOSTICS, "/rosout", "/rosout_agg", "/parameter_events")
-_READERS: dict[str, Callable[[Any], Any]] = {
-    LEFT: read_image,
-    RIGHT: read_image,
-    LABELS: partial(read_detections, placed=True),
-    DEPTH: read_depth,
-    **dict.fromkeys(LIDARS, read_cloud),
-}
+_EVIDENCE_FRAMES = 4
+_NOTICEABLE_OFFSET_NS = 15_000_000
 
 
-def open_bags(path: Path, bags: dict[str, list[Path]], settings: Settings) -> Source:
-    """An ambiguous camera leaves no sequences and is `Source.refusal`."""
+def open_bags(path: Path, bags: dict[str, list[Path]], options: SourceOptions) -> Source:
+    """What is ambiguous leaves no sequences, and is `Source.refusal`."""
     problems: list[str] = []
     counts: Counter[tuple[str, str]] = Counter()
     sequences, refusal = [], ""
     for name, files in bags.items():
-        bag = index_bag(files, problems)
+        bag, own_problems = index_bag(files, problems), list[str]()
         counts.update({(topic.name, topic.type): len(topic) for topic in bag.values()})
         try:
-            sequences += _Bag(name, bag, settings, problems).sequences()
+            sequences += _Bag(name, bag, options, own_problems).sequences()
         except AmbiguousTopicError as error:
             refusal = f"{path}: {error}"
+        problems += [f"{name}: {problem}" for problem in dict.fromkeys(own_problems)]
     if len({(s.name, s.variant) for s in sequences}) < len(sequences):
         refusal = f"{path}: its bags hold the same sequence twice; give one bag"
+    problems += dict.fromkeys(p for sequence in sequences for p in sequence.first_rig.problems)
     listed = [Topic(name, kind, count) for (name, kind), count in sorted(counts.items())]
     sequences.sort(key=lambda sequence: sequence.stamps_ns[0])
-    return Source(str(path), "bag", sequences, problems, listed, refusal)
+    every_file = [file for files in bags.values() for file in files]
+    return Source(str(path), "bag", sequences, problems, lambda: every_file, listed, refusal)
 
 
 class _Bag:
-    """Puts all topics on one clock: that of the headers of the sensor that makes the frames."""
-
     def __init__(
-        self, name: str, bag: dict[str, BagTopic], settings: Settings, problems: list[str]
-    ):
-        self._name, self._bag, self._problems = name, bag, problems
-        self._roles = find_roles(bag, settings)
-        lead = next((self._roles[role] for role in (LEFT, *LIDARS) if role in self._roles), None)
-        self._lead = next((role for role, topic in self._roles.items() if topic is lead), None)
-        stamped = lead is not None and (lead.header_ns > 0).all()
-        self._header_from_log_ns = _median(lead.header_ns - lead.log_ns) if lead and stamped else 0
-        self._times = {name: self._time(topic) for name, topic in bag.items()}
+        self, name: str, bag: dict[str, BagTopic], options: SourceOptions, problems: list[str]
+    ) -> None:
+        self._name, self._bag, self._options, self._problems = name, bag, options, problems
+        conditions = bag.get(topics.CONDITIONS)
+        self._infos = own.read_infos(conditions, problems) if conditions else []
+        self._roles = roles = find_roles(bag, options, own.sensor_names(self._infos))
+        self._role_of = {topic.name: roles.of(topic) for topic in bag.values() if _passes(topic)}
+        wanted = ["/" + entry.lstrip("/") for entry in options.truth.labels]
+        self._label_topics = [bag[name] for name in wanted if name in bag]
+        for topic in self._label_topics:
+            require_label_type(topic)
+        stamped = [
+            *(camera.images for camera in roles.cameras.values()),
+            *roles.clouds.values(),
+            *(camera.info for camera in roles.cameras.values() if camera.info),
+            *(t for t in roles.readings.values() if cdr.starts_with_header(t.type)),
+            *self._label_topics,
+            *(bag[name] for name in (topics.LABELS, topics.DEPTH) if name in bag),
+        ]
+        self._whole = Stretch(topic_times(bag.values(), stamped, problems))
         if unreadable := [f"{t.name} ({t.type})" for t in bag.values() if not t.readable]:
-            problems.append(f"{name}: left out, as ROS 2 has no such type: {', '.join(unreadable)}")
-
-    def _time(self, topic: BagTopic) -> Array:
-        logged_ns: Array = topic.log_ns + self._header_from_log_ns
-        if topic not in self._roles.values() or not cdr.starts_with_header(topic.type):
-            return logged_ns
-        skew_ns = _median(topic.header_ns - logged_ns)
-        if (topic.header_ns > 0).all() and abs(skew_ns) <= MAX_SKEW_NS:
-            return topic.header_ns
-        if topic.type != cdr.CAMERA_INFO:
-            fault = (
-                f"are {skew_ns / 1e9:+.3f} s off the others"
-                if topic.header_ns.all()
-                else "are empty"
-            )
-            self._problems.append(
-                f"{self._name}: the stamps of {topic.name} {fault}; using its log times"
-            )
-        return logged_ns
+            problems.append(f"left out, as ROS 2 has no such type: {', '.join(unreadable)}")
 
     def sequences(self) -> list[Sequence]:
-        if topics.CONDITIONS in self._bag:
-            return self._own_sequences()
-        first_ns = min(int(times.min()) for times in self._times.values())
-        last_ns = max(int(times.max()) for times in self._times.values())
-        streams, recorded = self._between(first_ns, last_ns + 1, 0)
-        if self._lead:
-            stamps_ns = np.unique(streams[self._lead].stamps_ns)
-            if repeats := len(streams[self._lead].stamps_ns) - len(stamps_ns):
-                self._problems.append(
-                    f"{self._name}: messages that repeat a frame's stamp: {repeats}"
-                )
-        else:
-            period_ns = max(UNSTAMPED_PERIOD_NS, (last_ns - first_ns) // _MAX_TICKS)
-            stamps_ns = np.arange(first_ns, last_ns + 1, period_ns, dtype=np.int64)
-        calibration = self._calibration()
-        return [
-            Sequence(
-                self._name,
-                stamps_ns,
-                streams,
-                calibration=lambda index: calibration,
-                visibility=self._readings(VISIBILITY),
-                rain=self._readings(RAIN),
-                recorded=recorded,
-            )
-        ]
-
-    def _own_sequences(self) -> list[Sequence]:
-        topic, tickets = self._bag[topics.CONDITIONS], []
-        for index in range(len(topic)):
-            try:
-                tickets.append(read_ticket(topic.raw(index)))
-            except (InputError, KeyError, ValueError, IndexError):
-                self._problems.append(f"{self._name}: message {index} of {topic.name} is damaged")
-        starts = [i for i, ticket in enumerate(tickets) if ticket.first or not i]
+        if not self._infos:
+            return [self._with_labels(self._foreign_sequence(), self._whole)]
+        self._problems += self._infos[0].frame.problems
         sequences: dict[tuple[str, str], Sequence] = {}
-        for start, stop in pairwise([*starts, len(tickets)]):
-            own, frame = tickets[start:stop], tickets[start].frame
-            since_ns = tickets[start - 1].until_ns if start else 0
-            until_ns = own[-1].until_ns if stop < len(tickets) else 2**63 - 1
-            streams, recorded = self._between(since_ns, until_ns, own[0].stamp_ns - frame.stamp_ns)
-            calibrations = [ticket.frame.calibration for ticket in own]
-            sequence = Sequence(
-                frame.sequence,
-                np.array([ticket.frame.stamp_ns for ticket in own], np.int64),
-                streams,
-                frame.conditions,
-                calibrations.__getitem__,
-                [ticket.frame.name for ticket in own],
-                [ticket.frame.conditions for ticket in own],
-                stamped=own[0].stamped,
-                labels_are_regions=frame.labels_are_regions,
-                variant=frame.variant,
-                recorded=recorded,
-            )
-            sequences.setdefault((frame.sequence, frame.variant), sequence)  # A loop repeats them.
+        for stretch, infos in own.stretches(self._infos, self._whole):
+            frame = infos[0].frame
+            if (frame.sequence, frame.variant) not in sequences:  # A loop repeats them.
+                sequence = self._own_sequence(stretch, infos)
+                sequences[frame.sequence, frame.variant] = self._with_labels(sequence, stretch)
         return list(sequences.values())
 
-    def _between(
-        self, since_ns: int, until_ns: int, shift_ns: int
-    ) -> tuple[dict[str, Stream[Any]], tuple[Recorded, ...]]:
-        """Return the streams and topics of a stretch of the bag, moved back by `shift_ns`."""
-        streams, recorded = {}, []
-        role_of = {topic.name: role for role, topic in self._roles.items()}
-        for name, topic in self._bag.items():
-            role, times = role_of.get(name), self._times[name]
-            latched = role is None and (topic.channel.latched or name == topics.TF_STATIC)
-            chosen = np.flatnonzero((latched | (times >= since_ns)) & (times < until_ns))
-            chosen = chosen[np.argsort(times[chosen], kind="stable")]
-            stamps_ns = times[chosen] - shift_ns
-            if role in _READERS and (len(chosen) or role == LEFT):
-                read = partial(topic.read, convert=_READERS[role])
-                streams[role] = Stream(stamps_ns, partial(_at, read, chosen))
-            if len(chosen) and _passes(topic):
-                messages = Stream(stamps_ns, partial(_at, topic.raw, chosen))
-                definition = topic.channel.definition
-                recorded.append(
-                    Recorded(name, topic.type, messages, role, latched, definition, shift_ns)
+    def _own_sequence(self, stretch: Stretch, infos: list[FrameInfo]) -> Sequence:
+        geometry = self._geometry(stretch)
+        for name, view in (
+            item for info in infos[:_EVIDENCE_FRAMES] for item in info.frame.views.items()
+        ):
+            if view.lens and name in geometry.rectified:
+                described = geometry.camera_topic(name, infos[0].frame.stamp_ns)
+                lenses = rectification.both_lenses(described)
+                geometry.rectified[name] = (
+                    view.lens != lenses[0] if lenses else view.lens.is_pinhole
                 )
-        return streams, tuple(recorded)
+        stamps_ns = np.array([info.frame.stamp_ns for info in infos], np.int64)
+        sequence = own.restored(
+            self._streams(stretch, stamps_ns, geometry), infos, stretch, self._bag
+        )
+        return self._with_depth(sequence, stretch)
 
-    def _readings(self, kind: str) -> Readings | None:
-        if kind not in self._roles:
+    def _foreign_sequence(self) -> Sequence:
+        times = self._whole.times.values()
+        first_ns, last_ns = min(int(t.min()) for t in times), max(int(t.max()) for t in times)
+        period_ns = max(UNSTAMPED_PERIOD_NS, (last_ns - first_ns) // _MAX_TICKS)
+        ticks_ns = np.arange(first_ns, last_ns + 1, period_ns, dtype=np.int64)
+        geometry = self._geometry(self._whole)
+        sequence = replace(
+            self._streams(self._whole, ticks_ns, geometry),
+            visibility=self._readings(Role.VISIBILITY),
+            rain=self._readings(Role.RAIN),
+        )
+        cameras = chosen_cameras(sequence, self._options.rig)
+        if cameras is None:
+            stated_right = self._options.rig.right_topic
+            cameras = tuple(
+                n for n in usual_cameras(sequence) if sequence.images[n].topic != stated_right
+            )
+        sequence = framed_by(sequence, cameras)
+        for name in sequence.images:
+            geometry.rectified[name] = self._is_rectified(name, sequence, geometry)
+        sequence = replace(sequence)  # Anew, without the rig that it has looked at so far.
+        self._problems += [*geometry.problems, *self._faults(sequence)]
+        return self._with_depth(sequence, self._whole)
+
+    def _geometry(self, stretch: Stretch) -> Geometry:
+        rig, cameras = self._options.rig, self._roles.cameras
+        names = {camera.images.name: name for name, camera in cameras.items()}
+        right = names.get(rig.right_topic)
+        left = names.get(rig.left_topic) or next((name for name in cameras if name != right), None)
+        pair = (left, right) if left and right else None
+        return Geometry(self._bag, self._roles, stretch, pair, ours=bool(self._infos))
+
+    def _streams(self, stretch: Stretch, stamps_ns: Array, geometry: Geometry) -> Sequence:
+        roles = self._roles
+        images = {
+            name: stretch.stream(camera.images, partial(camera.images.read, convert=read_image))
+            for name, camera in roles.cameras.items()
+        }
+        clouds = {
+            name: stretch.stream(topic, partial(topic.parse, parse=load_cloud))
+            for name, topic in roles.clouds.items()
+        }
+        return Sequence(
+            self._name,
+            stamps_ns,
+            {name: stream for name, stream in images.items() if len(stream.stamps_ns)},
+            {name: stream for name, stream in clouds.items() if len(stream.stamps_ns)},
+            rig_at=geometry.rig,
+            recorded=tuple(self._recorded(stretch)),
+        )
+
+    def _recorded(self, stretch: Stretch) -> Iterator[Recorded]:
+        for name, (role, sensor) in self._role_of.items():
+            topic = self._bag[name]
+            latched = not sensor and (topic.channel.latched or name == topics.TF_STATIC)
+            messages = stretch.stream(topic, topic.raw, latched)
+            if len(messages.stamps_ns):
+                definition, shift_ns = topic.channel.definition, stretch.shift_ns
+                yield Recorded(
+                    name, topic.type, messages, role, sensor, latched, definition, shift_ns
+                )
+
+    def _with_depth(self, sequence: Sequence, stretch: Stretch) -> Sequence:
+        topic = self._bag.get(topics.DEPTH)
+        if not (topic and sequence.scored and len(stretch.indices(topic))):
+            return sequence
+        stream = stretch.stream(topic, partial(topic.read, convert=read_depth))
+        rig = sequence.first_rig
+        framed = (name for name in sequence.images if rig.camera(name).frame_id == topic.frame_id)
+        return replace(sequence, depth={next(framed, sequence.scored[0]): stream})
+
+    def _with_labels(self, sequence: Sequence, stretch: Stretch) -> Sequence:
+        if not self._label_topics:
+            return sequence
+        names = ClassNames(self._options.truth.class_names)
+        return replace(sequence, labels=read_labels(self._label_topics, stretch, sequence, names))
+
+    def _readings(self, kind: Role) -> Readings | None:
+        topic = self._roles.readings.get(kind)
+        if topic is None:
             return None
-        topic = self._roles[kind]
         values = np.full(len(topic), np.nan)
         for index in range(len(topic)):
             with suppress(InputError):
                 values[index] = topic.read(index, read_reading)[1]
-        valid = values > 0 if kind == VISIBILITY else values >= 0
-        return Readings(self._times[topic.name][valid], values[valid]) if valid.any() else None
+        valid = values > 0 if kind is Role.VISIBILITY else values >= 0
+        return (
+            Readings(self._whole.times[topic.name][valid], values[valid]) if valid.any() else None
+        )
 
-    def _calibration(self) -> Calibration | None:
-        infos = [self._first(self._roles.get(INFO[side])) for side in (LEFT, RIGHT)]
-        tree = Tree()
-        # Old bags carry fixed transforms on /tf.
-        for name, most in ((topics.TF_STATIC, 1000), (topics.TF, 100)):
-            topic = self._bag.get(name)
-            for index in range(min(len(topic), most) if topic and topic.readable else 0):
-                with suppress(InputError):
-                    tree.add(self._bag[name].read(index), replace=False)
-        clouds = {name: self._first(self._roles.get(name)) for name in LIDARS}
-        frames = {
-            name: cloud.header.frame_id.lstrip("/") for name, cloud in clouds.items() if cloud
-        }
-        distorted = infos[0] and infos[0].d.any() and "rect" not in self._roles[LEFT].name
-        calibration = tree.calibration(infos[0], infos[1], frames, rectified=not distorted)
-        if calibration and distorted:
-            self._problems.append(
-                f"{self._name}: its images are not rectified, so ranges may be off near their edges"
+    def _is_rectified(self, name: str, sequence: Sequence, geometry: Geometry) -> bool:
+        camera = geometry.camera_topic(name, int(np.median(sequence.stamps_ns)))
+        if camera.rectified:  # By its name.
+            return True
+        original = camera.copy_of
+        if original and geometry.rectified[original]:
+            return sequence.images[original].topic in camera.topic  # Else it is the raw twin.
+        if self._options.rig.rectified != "auto":
+            return self._options.rig.rectified == "yes"
+        lenses = rectification.both_lenses(camera)
+        if lenses is None:
+            return False
+        rectified = rectification.shown_by_lidar(self._scenes(name, sequence), *lenses)
+        surely_raw = rectification.is_surely_raw(camera.topic, *lenses)
+        matters = name in sequence.scored and (sequence.clouds or self._options.truth.labels)
+        if rectified is None and matters and not surely_raw:
+            raise AmbiguousTopicError(
+                f"nothing tells whether the images of {camera.topic} are rectified, and its camera "
+                "info describes both forms; give --rectified yes or no"
             )
-        if LEFT in self._roles:
-            for name in frames.keys() - (calibration.camera_from_lidar if calibration else set()):
-                cause = f"no transform from {frames[name]}" if calibration else "no camera info"
-                self._problems.append(
-                    f"{self._name}: {cause}, so {self._roles[name].name} is not fused"
-                )
-        return calibration
+        if rectified:
+            self._problems.append(
+                f"the LiDAR shows that the images of {camera.topic} are rectified, so P is used; "
+                "--rectified no overrides that"
+            )
+        return bool(rectified)
 
     @staticmethod
-    def _first(topic: BagTopic | None) -> Any:
-        with suppress(InputError):
-            return topic.read(0) if topic else None
+    def _scenes(name: str, sequence: Sequence) -> Iterator[tuple[Image, Array]]:
+        """Yield a few of a camera's images, each with the LiDARs' points in its axes."""
+        indices = np.flatnonzero(sequence.pairs[name] != NONE)
+        if sequence.lidars and len(indices):
+            for index in replace(sequence, chosen=indices).evenly_spaced(_EVIDENCE_FRAMES).indices:
+                frame = sequence.frame_around(name, int(sequence.pairs[name][index]), index)
+                if name in frame.views:
+                    yield frame.views[name].image, frame.points(name)
 
-
-def _median(values: Array) -> int:
-    return int(np.sort(values)[len(values) // 2])
-
-
-def _at(read: Callable[[int], Any], chosen: Array, index: int) -> Any:
-    return read(int(chosen[index]))
+    @staticmethod
+    def _faults(sequence: Sequence) -> Iterator[str]:
+        """Yield what keeps data from being scored or ranged."""
+        rig = sequence.first_rig
+        for name in sequence.scored or sequence.lidars[:1]:
+            stream = sequence.stream(name)
+            if repeats := len(stream.stamps_ns) - len(np.unique(stream.stamps_ns)):
+                yield f"messages of {stream.topic} that repeat a stamp are left out: {repeats}"
+        for name in sequence.scored if sequence.lidars else ():
+            camera, topic = rig.camera(name), sequence.images[name].topic
+            if camera.lens is None:
+                yield f"no usable camera info, so {topic} gets no ranges"
+            elif not rig.transforms.joined(BASE, camera.frame_id):
+                yield f"no transform from {camera.frame_id}, so {topic} gets no ranges"
+        for name in sequence.lidars if sequence.scored else ():
+            stream, pairs = sequence.clouds[name], sequence.pairs[name]
+            offsets_ns = np.abs(stream.stamps_ns[pairs] - sequence.stamps_ns)[pairs != NONE]
+            if not rig.transforms.joined(BASE, rig.lidars[name]):
+                yield f"no transform from {rig.lidars[name]}, so {stream.topic} is not fused"
+            elif not len(offsets_ns):
+                yield f"no scan of {stream.topic} is near an image in time, so it is not fused"
+            elif not rig.transforms.tracks and np.median(offsets_ns) > _NOTICEABLE_OFFSET_NS:
+                yield (
+                    f"the scans of {stream.topic} are {np.median(offsets_ns) / 1e6:.0f} ms off the "
+                    "images, and no /tf or odometry tells how the vehicle moves; ranges hold only "
+                    "if it stands still"
+                )
 
 
 def _passes(topic: BagTopic) -> bool:

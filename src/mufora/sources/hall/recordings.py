@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 
 from mufora.files import atomic, cache_folder
-from mufora.frames import Array, Calibration, Conditions, Detections, Frame, rig
+from mufora.frames import Array, Conditions, Detections, Frame, Scan, View
 from mufora.frames.arrays import make_cloud
-from mufora.frames.calibration import pose
 from mufora.frames.classes import TARGETS
-from mufora.frames.frame import DEPTH, LABELS, LEFT, RIGHT
-from mufora.sources.sequence import Sequence, Source, Stream
-from mufora.weather.camera import Look
+from mufora.frames.mufora_rig import BASE_FROM_CAMERA, BASELINE_M, LENS, LIDARS
+from mufora.frames.poses import pose, shifted, to_numbers
+from mufora.frames.rig import LEFT, RIGHT, VEHICLE, Rig
+from mufora.frames.solids import Solid, all_round, rectangle
+from mufora.frames.transforms import BASE
+from mufora.sources.sequence import Labels, Sequence, Source
+from mufora.sources.stream import Stream
 from mufora.weather.light import arrays
+from mufora.weather.look import Look
 from mufora.weather.medium import Medium
-from mufora.weather.stage import add_weather, frame_rng
+from mufora.weather.stage import add_weather
+from mufora.weather.weather import Weather
 
 DISTANCES_M = range(5, 55, 5)
 RAIN_RATES_MMH = (20, 40, 60, 80, 100)
@@ -29,16 +34,16 @@ DRIVE_FRAMES = 16
 PERIOD_NS = 400_000_000  # The archive's cameras run at about 2.5 Hz.
 AIRLIGHT = np.array([0.56, 0.55, 0.54])
 _START_NS = 1_700_000_000 * 10**9
-_SCAN_LINES = dict(zip(rig.LIDARS, (80, 200), strict=True))
+_SCAN_LINES = dict(zip(LIDARS, (80, 200), strict=True))
 _LAMPS_AND_HEADLIGHTS = {"light": (1.0, 0.0), "dim": (0.025, 0.5), "dark": (0.025, 0.0)}
 _NOISE_LEVELS = {"light": 1.5, "dim": 3.0, "dark": 3.0}
 _LIDAR_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
-CALIBRATION = Calibration(
-    rig.CAMERA,
-    rig.BASELINE_M,
-    {"lidar0": pose(_LIDAR_AXES, (-0.38, 0, 0)), "lidar1": pose(_LIDAR_AXES, (0.53, 0.03, 0))},
-    rig.BASE_FROM_CAMERA,
-)
+_CAMERA_FROM_LIDAR = {
+    "lidar0": pose(_LIDAR_AXES, (-0.38, 0, 0)),
+    "lidar1": pose(_LIDAR_AXES, (0.53, 0.03, 0)),
+}
+_LABELS = "labels"
+RIG = Rig.around_camera(LENS, BASE_FROM_CAMERA, BASELINE_M, _CAMERA_FROM_LIDAR)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ def open_hall() -> Source:
         _sequence(name, shots, _START_NS + order * 60 * 10**9)
         for order, (name, shots) in enumerate(plans.items())
     ]
-    return Source("hall", "hall", sequences)
+    return Source("hall", "hall", sequences, [], _code)
 
 
 def _sequence(name: str, shots: list[_Shot], start_ns: int) -> Sequence:
@@ -84,65 +89,82 @@ def _sequence(name: str, shots: list[_Shot], start_ns: int) -> Sequence:
         distance_m=None if moving else float(shots[0].distance_m),
     )
 
+    rig = RIG
+    if moving:
+        rig = replace(RIG, transforms=RIG.transforms.copy())
+        for stamp_ns, shot in zip(stamps_ns.tolist(), shots, strict=True):
+            rig.transforms.add(BASE, "map", stamp_ns, to_numbers(shifted(*shot.rig_xy_m)))
+
     def stream(load: Callable[[Frame, _Shot], Any]) -> Stream[Any]:
         def message(index: int) -> Any:
             stamp_ns = int(stamps_ns[index])
-            return load(Frame(name, str(stamp_ns), stamp_ns, calibration=CALIBRATION), shots[index])
+            return load(Frame(name, str(stamp_ns), stamp_ns, stereo=RIG.stereo), shots[index])
 
         return Stream(stamps_ns, message)
 
-    streams = {
-        LEFT: stream(partial(_image, LEFT)),
-        RIGHT: stream(partial(_image, RIGHT)),
-        **{lidar: stream(partial(_cloud, lidar)) for lidar in rig.LIDARS},
-        LABELS: stream(_labels),
-        DEPTH: stream(lambda frame, shot: _traced(LEFT, shot.distance_m, shot.rig_xy_m)["depth_m"]),
-    }
-    conditions = [shot.medium.added_to(dry) for shot in shots]
+    conditions = [shot.medium.added_to(dry).as_recorded() for shot in shots]
     return Sequence(
         name,
         stamps_ns,
-        streams,
+        {side: stream(partial(_image, side)) for side in (LEFT, RIGHT)},
+        {lidar: stream(partial(_cloud, lidar)) for lidar in LIDARS},
+        (LEFT,),
+        lambda stamp_ns: rig,
         conditions[0],
-        lambda index: CALIBRATION,
+        Labels(lambda sequence, index, sensor: _labels(shots[index], sensor), all_round=True),
+        {
+            LEFT: stream(
+                lambda frame, shot: _traced(LEFT, shot.distance_m, shot.rig_xy_m)["depth_m"]
+            )
+        },
         frame_conditions=conditions,
-        poses=lambda index: _world_from_camera(shots[index].rig_xy_m) if moving else None,
-        moving=moving,
     )
 
 
-def _image(side: str, frame: Frame, shot: _Shot) -> Array | None:
+def _image(side: str, frame: Frame, shot: _Shot) -> Array:
     layers = _traced(side, shot.distance_m, shot.rig_xy_m)
     lamps, headlights = _LAMPS_AND_HEADLIGHTS[shot.lighting]
     light = lamps * layers["wet" if shot.medium.rain_mmh else "lamps"]
     if headlights:
         light += headlights * layers["headlights"]
     look = Look(AIRLIGHT * lamps, _NOISE_LEVELS[shot.lighting])
-    noise = arrays().noise(light.shape, frame_rng(frame, 0, side)) * look.noise_levels
-    image = arrays().encode(light, noise)
-    # Both cameras see the same drops, so the right image goes through the stage as a pair.
-    left_depth_m = _traced(LEFT, shot.distance_m, shot.rig_xy_m)["depth_m"]
-    pair = frame.with_parts({LEFT: image, side: image, DEPTH: left_depth_m})
-    return np.asarray(add_weather(pair, shot.medium, look=look).parts()[side])
+    weather = Weather.steady(shot.medium, look=look)
+    rng = weather.rng(frame.sequence, f"{side} noise", frame.stamp_ns)
+    image = arrays().encode(light, arrays().noise(light.shape, rng) * look.noise_levels)
+    view = View(frame.stamp_ns, image, LENS, BASE_FROM_CAMERA, layers["depth_m"])
+    return add_weather(replace(frame, views={side: view}), weather).views[side].image
 
 
 def _cloud(lidar: str, frame: Frame, shot: _Shot) -> Array:
-    beams = _traced(lidar, shot.distance_m, shot.rig_xy_m)["beams"]
-    noise_m = 0.01 * frame_rng(frame, 1, lidar).standard_normal(len(beams), np.float32)
+    beams, weather = (
+        _traced(lidar, shot.distance_m, shot.rig_xy_m)["beams"],
+        Weather.steady(shot.medium),
+    )
+    rng = weather.rng(frame.sequence, f"{lidar} noise", frame.stamp_ns)
+    noise_m = 0.01 * rng.standard_normal(len(beams), np.float32)
     photons = (beams[:, 4] * 2000).astype(np.uint32)
-    clear = {lidar: make_cloud(beams[:, :3].T * (beams[:, 3] + noise_m), intensity=photons)}
-    return add_weather(replace(frame, clouds=clear), shot.medium).clouds[lidar]
+    clear = make_cloud(beams[:, :3].T * (beams[:, 3] + noise_m), intensity=photons)
+    frame = replace(frame, scans={lidar: Scan(frame.stamp_ns, clear)})
+    return add_weather(frame, weather).scans[lidar].cloud
 
 
-def _labels(frame: Frame, shot: _Shot) -> Detections:
-    rows = _traced(LABELS, shot.distance_m, shot.rig_xy_m)["rows"]
-    return Detections.of(rows[:, :4], [1] * len(rows), TARGETS, rows[:, 4:])[
-        np.isfinite(rows[:, 0])
-    ]
+def _labels(shot: _Shot, sensor: str) -> Detections:
+    traced = _traced(_LABELS, shot.distance_m, shot.rig_xy_m)
+    if sensor == VEHICLE:
+        solids = []
+        for name, (low, high) in zip(TARGETS, traced["bounds"], strict=True):
+            middle, size_m = (low + high) / 2 - (*shot.rig_xy_m, 0), high - low
+            solids.append(
+                Solid(name, 1, shifted(*middle), rectangle(*size_m[:2]), size_m[2], name, 0)
+            )
+        return all_round(solids)
+    rows, whole = traced[sensor], np.zeros(len(TARGETS))
+    labels = Detections.of(rows[:, :4], 1 - whole, TARGETS, rows[:, 4:], TARGETS, whole)
+    return labels[np.isfinite(rows[:, 0])]
 
 
 def _world_from_camera(rig_xy_m: tuple[float, float]) -> Array:
-    return np.asarray(pose(np.eye(3), (*rig_xy_m, 0)) @ rig.BASE_FROM_CAMERA)
+    return np.asarray(shifted(*rig_xy_m) @ BASE_FROM_CAMERA)
 
 
 @lru_cache(maxsize=6)
@@ -157,13 +179,13 @@ def _traced(sensor: str, distance_m: float, rig_xy_m: tuple[float, float]) -> di
 
 def _trace(sensor: str, distance_m: float, world_from_camera: Array) -> dict[str, Array]:
     tracer = _tracer(distance_m)
-    if sensor == LABELS:
-        return {"rows": tracer.labels(world_from_camera)}
-    if sensor in rig.LIDARS:
-        world_from_lidar = world_from_camera @ CALIBRATION.camera_from_lidar[sensor]
+    cameras = {LEFT: world_from_camera, RIGHT: world_from_camera @ shifted(BASELINE_M)}
+    if sensor == _LABELS:
+        return {"bounds": tracer.bounds()} | {s: tracer.labels(at) for s, at in cameras.items()}
+    if sensor in LIDARS:
+        world_from_lidar = world_from_camera @ _CAMERA_FROM_LIDAR[sensor]
         return {"beams": tracer.scan(world_from_lidar, _SCAN_LINES[sensor])}
-    offset = pose(np.eye(3), (rig.BASELINE_M if sensor == RIGHT else 0, 0, 0))
-    layers = tracer.view(world_from_camera @ offset)
+    layers = tracer.view(cameras[sensor])
     depth_m = layers.pop("depth_m")
     planes = {k: np.moveaxis(v, -1, 0).astype(np.float16, order="C") for k, v in layers.items()}
     return planes | {"depth_m": depth_m}
@@ -176,8 +198,12 @@ def _tracer(distance_m: float) -> Any:
     return Tracer(distance_m)
 
 
+def _code() -> list[Path]:
+    return sorted(Path(__file__).parent.glob("*.py"))
+
+
 @cache
 def _cache() -> Path:
     """A folder per version of this code, so that a changed hall is never read from old files."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    code = b"".join(path.read_bytes() for path in _code())
     return cache_folder(f"hall/{zlib.crc32(code):08x}")

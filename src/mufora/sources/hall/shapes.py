@@ -7,7 +7,7 @@ import trimesh
 
 from mufora.frames import Array
 from mufora.frames.classes import BALL
-from mufora.frames.rig import BALL_RADIUS_M
+from mufora.frames.mufora_rig import BALL_RADIUS_M
 
 Point = tuple[float, float, float]
 LENGTH_M, HALF_WIDTH_M, HEIGHT_M = 70.0, 11.0, 7.0

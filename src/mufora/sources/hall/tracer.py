@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
-from mufora.frames import Array, rig
+from mufora.frames import Array, mufora_rig
 from mufora.frames.arrays import transform
 from mufora.frames.classes import TARGETS
 from mufora.sources.hall import shapes
@@ -79,7 +79,7 @@ class Tracer:
 
     def view(self, world_from_camera: Array) -> dict[str, Array]:
         """Return linear light under the lamps, the headlights and off a wet floor; and depth."""
-        camera, origin = rig.CAMERA, world_from_camera[:3, 3]
+        camera, origin = mufora_rig.LENS, world_from_camera[:3, 3]
         size = camera.width, camera.height
 
         def directions(samples: int) -> Array:
@@ -118,9 +118,13 @@ class Tracer:
         reflectance = 0.1 + 0.8 * hits.bgr.mean(axis=-1)
         return np.dstack([own, hits.along, reflectance]).reshape(-1, 5).astype(np.float32)
 
+    def bounds(self) -> Array:
+        """Return each target's lowest and highest corner."""
+        return np.array([[p.min(axis=0), p.max(axis=0)] for p in self._points.values()])
+
     def labels(self, world_from_camera: Array) -> Array:
         """Return each target's box and nearest point, or NaN if it is out of view."""
-        camera, rows = rig.CAMERA, []
+        camera, rows = mufora_rig.LENS, []
         for points in self._points.values():
             xyz = transform(np.linalg.inv(world_from_camera), points.T)
             u, v = camera.project(xyz)

@@ -12,9 +12,8 @@ import numpy as np
 
 from mufora.errors import InputError
 from mufora.frames import Array
-from mufora.frames.frame import LEFT, RIGHT
-from mufora.settings import Settings
-from mufora.sources.opening import evenly_spaced
+from mufora.options import Options
+from mufora.sources.readings import Readings
 from mufora.sources.sequence import Sequence, Source
 
 IMAGES_PER_SEQUENCE = 20
@@ -39,31 +38,36 @@ class Window:
     frames: list[str]
 
 
-def paper_settings(settings: Settings) -> Settings:
-    if settings.fog or settings.rain or settings.snow or settings.frames:
+def paper_options(options: Options) -> Options:
+    weather = options.weather
+    if weather.fog or weather.rain or weather.snow or options.source.frames:
         raise InputError(
             "--protocol paper: samples recorded weather itself; drop --fog, --rain, "
             "--snow and --frames"
         )
-    return replace(settings, threshold=0.5, classes=("person",), precision="float32")
+    return options.changed(threshold=0.5, classes=("person",), precision="float32")
 
 
 def sample(source: Source) -> tuple[Source, dict[str, Any]]:
     """Return the protocol's frames, and what the report needs to know of the whole source."""
     sequences, windows = [], []
     for sequence in source.sequences:
-        known = sequence.conditions
-        if known.weather == "fog" and known.distance_m in FOG_DISTANCES_M:
+        if log := sequence.visibility:
+            sequence = replace(
+                sequence, visibility=Readings(log.stamps_ns, log.values, plain_mean=True)
+            )
+        stated = sequence.conditions
+        if stated.weather == "fog" and stated.distance_m in FOG_DISTANCES_M:
             found = [pair for level_m in LEVELS_M for pair in _windows(sequence, level_m)]
             windows += [asdict(window) for window, _ in found]
             if found:
                 sequences.append(
                     replace(sequence, chosen=np.unique(np.concatenate([i for _, i in found])))
                 )
-        elif known.distance_m and (
-            known.weather == "rain" or (known.weather, known.lighting) == ("dry", "light")
+        elif stated.distance_m and (
+            stated.weather == "rain" or (stated.weather, stated.lighting) == ("dry", "light")
         ):
-            sequences.append(evenly_spaced(sequence, IMAGES_PER_SEQUENCE))
+            sequences.append(sequence.evenly_spaced(IMAGES_PER_SEQUENCE))
     if not sequences:
         raise InputError(
             f"{source.name}: no sequence fits --protocol paper; give the MuFoRa archive or hall"
@@ -112,7 +116,7 @@ def _windows(sequence: Sequence, level_m: int) -> list[tuple[Window, Array]]:
     while len(off) and off.min() <= TOLERANCE and len(found) <= MAX_OTHER_WINDOWS:
         best = int(off.argmin())
         own = replace(sequence, chosen=np.arange(first[best], last[best] + 1))
-        indices = (evenly_spaced(own, _OTHER_WINDOW_FRAMES) if found else own).indices
+        indices = (own.evenly_spaced(_OTHER_WINDOW_FRAMES) if found else own).indices
         span_ns = int(stamps_ns[first[best]]), int(stamps_ns[last[best]])
         names = [sequence.frame_name(index) for index in indices]
         window = Window(
@@ -133,14 +137,13 @@ def _counts(sequences: list[Sequence]) -> dict[str, list[int]]:
     """Return sequences, images and clouds for each row of the paper's Table 2."""
     counts = {name: [0, 0, 0] for name in ("light", "dim", "dark", "fog", "rain")}
     for sequence in sequences:
-        known = sequence.conditions
+        stated = sequence.conditions
         row = counts.get(
-            str(known.lighting if known.weather == "dry" else known.weather), [0, 0, 0]
+            str(stated.lighting if stated.weather == "dry" else stated.weather), [0, 0, 0]
         )
         row[0] += 1
-        for name, stream in sequence.streams.items():
-            row[1] += len(stream.stamps_ns) * (name in (LEFT, RIGHT))
-            row[2] += len(stream.stamps_ns) * (name in sequence.lidars)
+        row[1] += sum(len(stream.stamps_ns) for stream in sequence.images.values())
+        row[2] += sum(len(stream.stamps_ns) for stream in sequence.clouds.values())
     return counts
 
 

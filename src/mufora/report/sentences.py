@@ -1,0 +1,193 @@
+"""The run in words, and as a table for the terminal."""
+
+from typing import Any
+
+import pandas as pd
+
+from mufora.evaluate.envelope import REQUIRED_RATE
+from mufora.evaluate.metrics import Rate, rates, reported
+from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
+from mufora.evaluate.run import Run
+from mufora.frames.rig import VEHICLE
+from mufora.report.analysis import Analysis
+
+SUBJECT = ["model", "remedy", "sensor"]
+_MAX_COLUMNS = 10
+_MEANINGS = {UNANSWERED: "count as misses", DROPPED: "count as misses", UNREADABLE: "are left out"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 94.9% does not read as 95."""
+    return f"{int(share * 100 + 1e-9)}%"
+
+
+def findings(analysis: Analysis) -> list[str]:
+    """Return a sentence or two on the main class, per model and sensor."""
+    trials, label = analysis.trials, analysis.main_class
+    if trials.frames.empty:
+        return [f"Nothing was scored in {counted(len(analysis.run.frames), 'frame')}."]
+    targets, reports = (rows[rows.label == label] for rows in (trials.targets, trials.reports))
+    sentences = []
+    for key, frames in trials.frames.groupby(SUBJECT, sort=False):
+        name, own = analysis.subject(*key), targets[targets.row.isin(frames.index)]
+        if len(own):
+            sentences.append(f"{name} {_found(own, analysis)}.{_reach(key, analysis)}")
+        elif (frames.truth != "").any():
+            sentences.append(f'{name} is untested: no "{label}" is labelled there.')
+        else:
+            sentences.append(
+                f"{name} {_reported(reports[reports.row.isin(frames.index)], analysis)}."
+            )
+    return sentences
+
+
+def _found(targets: pd.DataFrame, analysis: Analysis) -> str:
+    whole = Rate.of(targets)
+    text = (
+        f'found {whole.found} of {whole.targets} "{analysis.main_class}" targets '
+        f"({percent(whole.detection_rate)}; {counted(whole.objects, 'object')})"
+    )
+    cells = analysis.named(rates(targets, ["condition"]))
+    if cells.detection_rate.nunique() < 2:
+        return text
+    best, worst = (
+        cells.loc[cells.detection_rate.idxmax()],
+        cells.loc[cells.detection_rate[::-1].idxmin()],
+    )
+    ends = (f"{cell.found} of {cell.targets} in {cell.condition}" for cell in (best, worst))
+    return f"{text}: {', and '.join(ends)}"
+
+
+def _reach(subject: tuple[Any, ...], analysis: Analysis) -> str:
+    if analysis.envelope is None:
+        return ""
+    reach = analysis.envelope.reach
+    reach = reach[(reach[SUBJECT] == subject).all(axis=1) & (reach.label == analysis.main_class)]
+    if reach.empty or not reach.reach_m.max():
+        return ""
+    rate = percent(REQUIRED_RATE)
+    if reach.reach_low_m.max():
+        best = reach.loc[reach.reach_low_m.idxmax()]
+        return (
+            f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in {best.condition} "
+            f"({counted(best.objects, 'object')})."
+        )
+    best = reach.loc[reach.reach_m.idxmax()]
+    end = ", the farthest tested" if best.reach_m == best.farthest_tested_m else ""
+    return (
+        f" Its best reach is {best.reach_m:.4g} m ({best.condition}{end}), on too little data to "
+        f"show a rate of {rate}."
+    )
+
+
+def _reported(reports: pd.DataFrame, analysis: Analysis) -> str:
+    cells = analysis.named(reported(reports, ["condition"]))
+    text = (
+        f'reported "{analysis.main_class}" in {cells.frames_with_detection.sum()} of '
+        f"{counted(cells.frames.sum(), 'frame')}"
+    )
+    counts = cells.detections_per_frame
+    if counts.nunique() < 2:
+        return f"{text}, {counts.iloc[0]:.1f} a frame"
+    most, least = cells.loc[counts.idxmax()], cells.loc[counts[::-1].idxmin()]
+    return (
+        f"{text}: {most.detections_per_frame:.1f} a frame in {_air(most.condition)}, and "
+        f"{least.detections_per_frame:.1f} in {_air(least.condition)}"
+    )
+
+
+def _air(condition: str) -> str:
+    return "the recorded weather" if condition == "unknown" else condition
+
+
+def caveats(analysis: Analysis) -> list[str]:
+    run, frames, notes = analysis.run, analysis.trials.frames, []
+    if not run.finished:
+        notes.append(f"The run did not finish: it holds {counted(len(run.frames), 'frame')}.")
+    if synthetic := int(run.frames.synthetic.sum()):
+        notes.append(
+            f"Synthetic data: {synthetic} of {len(run.frames)} frames are rendered or have added "
+            "weather."
+        )
+    if len(frames) and not analysis.trials.has_reference:
+        notes.append(
+            "Without --labels or --targets, nothing says that a detection is right or that an "
+            "object was missed."
+        )
+    return notes + left_out(run)
+
+
+def left_out(run: Run) -> list[str]:
+    """Say what was not tested, and what was taken for granted."""
+    frames, notes = run.frames, []
+    counts = frames.status.value_counts()
+    notes += [
+        f"{counts[s]} {s} frames {meaning}." for s, meaning in _MEANINGS.items() if s in counts
+    ]
+    unlabelled = frames.sensor[(frames.truth == "") & (frames.status != UNREADABLE)]
+    if len(unlabelled) and (frames.truth != "").any():
+        where = f" ({', '.join(unlabelled.unique())})" if frames.sensor.nunique() > 1 else ""
+        notes.append(f"{len(unlabelled)} frames have no labels{where}, and are in no rate.")
+    if run.info.get("results_in_3d") and (frames.sensor != VEHICLE).any():
+        notes.append(
+            "The labels cover only the cameras' views, so results outside them are not judged."
+        )
+    if unknown := int(((frames.weather == "fog") & frames.visibility_smoothed_m.isna()).sum()):
+        notes.append(f"{unknown} fog frames have no visibility.")
+    added = frames[["added_fog_m", "added_rain_mmh", "added_snow_mmh"]].notna().any(axis=1)
+    if (added & (frames.recorded_weather == "")).any():
+        notes.append(
+            "Nothing says what weather was recorded, so it was taken as clear; "
+            "--recorded-weather states it."
+        )
+    notes += _scope(run) + run.info.get("notes", [])
+    if problems := run.info["problems"]:
+        notes.append(f"The data has {counted(len(problems), 'problem')}, the first: {problems[0]}.")
+    return notes
+
+
+def _scope(run: Run) -> list[str]:
+    scope, limits = run.scoring.scope, []
+    if scope.region:
+        limits.append(
+            "within {:g} m ahead, {:g} m behind, {:g} m left and {:g} m right".format(*scope.region)
+        )
+    if scope.corridor:
+        limits.append(f"in a corridor of {scope.corridor:g} m")
+    if scope.max_occlusion < 1:
+        limits.append(f"hidden by at most {scope.max_occlusion:.0%}")
+    return [f"Only objects {' and '.join(limits)} count."] if limits else []
+
+
+def terminal_table(analysis: Analysis) -> str:
+    """The main class by condition and distance."""
+    summary, labelled = analysis.summary, analysis.trials.has_reference
+    counted_column = "targets" if labelled else "frames"
+    rows = summary[(summary.label == analysis.main_class) & (summary[counted_column] > 0)]
+    if rows.empty:
+        return ""
+    hits = rows.found if labelled else rows.frames_with_detection
+    cells = [
+        f"{'-' if pd.isna(score) else f'{score:.2f}'} {hit:.0f}/{count}"
+        for score, hit, count in zip(rows.confidence, hits, rows[counted_column], strict=True)
+    ]
+    distances = sorted(rows.distance_m.dropna().unique())
+    rows = rows.assign(
+        cell=cells, at=rows.distance_m.map(lambda d: f"{d:g} m" if d >= 0 else "any")
+    )
+    index = [name for name in ("model", "sensor", "variant") if rows[name].nunique() > 1]
+    table = rows.pivot_table("cell", [*index, "condition"], "at", "first", sort=False)
+    order = [n for n in (*(f"{d:g} m" for d in distances[:_MAX_COLUMNS]), "any") if n in table]
+    title = "targets found" if labelled else "frames with a detection"
+    more = ", at the nearest distances" if len(distances) > _MAX_COLUMNS else ""
+    table = table[order].fillna("").rename_axis(columns=None).reset_index()
+    return f"{analysis.main_class}: confidence, and {title}{more}\n{table.to_string(index=False)}"
+
+
+def closing_text(analysis: Analysis) -> str:
+    parts = [terminal_table(analysis), "\n".join(findings(analysis) + caveats(analysis))]
+    return "\n\n".join([*filter(None, parts), f"Report: {analysis.run.folder / 'report.html'}"])

@@ -1,0 +1,212 @@
+"""`--labels FILE`: ground truth from a COCO file or a table, for any source."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mufora.errors import InputError
+from mufora.files import read_json
+from mufora.frames import Array, Detections
+from mufora.frames.classes import ClassNames
+from mufora.frames.poses import pose, rotations
+from mufora.frames.solids import Solid, rectangle
+from mufora.frames.transforms import BASE
+from mufora.sources import labels, pairing
+from mufora.sources.image_sets import read_coco
+from mufora.sources.label_table import BOX, SOLID, LabelTable, read_label_table
+from mufora.sources.sequence import Labels, Sequence, Source
+from mufora.sources.stream import Stream
+
+
+def with_label_file(source: Source, path: Path, names: ClassNames) -> Source:
+    content = read_json(path) if path.suffix.lower() == ".json" else None
+    attach: _Coco | _Rows
+    if isinstance(content, dict):
+        attach = _Coco(path, source)
+    else:
+        attach = _Rows(read_label_table(path, content), source, names)
+    sequences = [
+        replace(sequence, labels=attach.labels_of(sequence)) for sequence in source.sequences
+    ]
+    if len(attach.unused) == attach.count:
+        raise InputError(f"--labels {path}: its frames or stamps match none of {source.name}")
+    problems = list(source.problems)
+    if attach.unused:
+        problems.append(f"{path}: {len(attach.unused)} of {attach.count} entries match no frame")
+    return replace(source, sequences=sequences, problems=problems)
+
+
+def _only_camera(source: Source, path: Path) -> None:
+    for sequence in source.sequences:
+        if len(sequence.scored) != 1:
+            raise InputError(
+                f"--labels {path}: does not say which camera it labels; choose one with --cameras"
+            )
+
+
+def _frames_by_name(sequence: Sequence) -> dict[str, int]:
+    return {sequence.frame_name(index): index for index in range(len(sequence.stamps_ns))}
+
+
+class _Coco:
+    """An image belongs to the frame of its name, which for a bag is its stamp."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        _only_camera(source, path)
+        images = read_coco(path)
+        self._labels = {image.file.stem: image.labels for image in images}
+        if len(self._labels) < len(images):
+            raise InputError(f"--labels {path}: two images have one name; keep one")
+        self.count, self.unused = len(images), set(self._labels)
+
+    def labels_of(self, sequence: Sequence) -> Labels | None:
+        by_index = {}
+        for name, index in _frames_by_name(sequence).items():
+            for key in (name, f"{sequence.name}_{name}"):
+                if key in self._labels:
+                    by_index[index] = self._labels[key]
+                    self.unused.discard(key)
+        return labels.by_frame(sequence.scored[0], by_index.get) if by_index else None
+
+
+class _Rows:
+    """A moment that the table names is labelled, for each camera that it names anywhere."""
+
+    def __init__(self, table: LabelTable, source: Source, names: ClassNames) -> None:
+        self._table = table
+        self._names = [
+            names.read(text, table.path) if text else "" for text in table.texts("label")
+        ]
+        self._ids, self._sequences = table.texts("id"), table.texts("sequence")
+        self._cameras, self._frame_ids = table.texts("camera"), table.texts("frame_id", BASE)
+        self._frames = table.texts("frame")
+        self._stamps_ns = table.stamps_ns() if "stamp" in table else None
+        self._numbers = table.numbers(*(SOLID if table.in_3d else BOX))
+        self._range_m, self._occlusion, self._counts = (
+            table.numbers(column).ravel() for column in ("range_m", "occlusion", "counts")
+        )
+        self._require_sound()
+        cameras = {name for sequence in source.sequences for name in sequence.images}
+        if not table.in_3d and not any(self._cameras):
+            _only_camera(source, table.path)
+        elif not table.in_3d and (unknown := set(self._cameras) - cameras):
+            cause = f"camera {min(unknown)!r} is none of {', '.join(sorted(cameras))}"
+            raise table.fault(self._cameras.index(min(unknown)), cause)
+        self.count = len(self._names)
+        self.unused: set[int] = set(range(self.count))
+
+    def _require_sound(self) -> None:
+        numbers, named = self._numbers, np.array(self._names) != ""
+        extents = numbers[:, 3:6] if self._table.in_3d else numbers[:, 2:] - numbers[:, :2]
+        faults = {
+            "has a box but no label": ~named & np.isfinite(numbers).any(axis=1),
+            "lacks a number of its box": named & np.isnan(numbers).any(axis=1),
+            "has a box without a positive size": (extents <= 0).any(axis=1),
+            "has an occlusion outside 0 to 1": (self._occlusion < 0) | (self._occlusion > 1),
+        }
+        if self._table.in_3d:
+            faults["has a yaw that is not in radians"] = np.abs(numbers[:, 6]) > 2.01 * np.pi
+        for cause, rows in faults.items():
+            if rows.any():
+                raise self._table.fault(int(rows.argmax()), f"{cause}; fix it")
+
+    def labels_of(self, sequence: Sequence) -> Labels | None:
+        moments = self._moments(sequence)
+        if not moments:
+            return None
+        self.unused -= {row for rows in moments.values() for row in rows}
+        stamps_ns = np.array(sorted(moments), np.int64)
+        rows = [moments[stamp_ns] for stamp_ns in stamps_ns.tolist()]
+        if self._table.in_3d:
+            return labels.solids_by_time(Stream(stamps_ns, lambda i: self._scene(rows[i])))
+        return self._boxes_by_frame(sequence, stamps_ns, rows)
+
+    def _moments(self, sequence: Sequence) -> dict[int, list[int]]:
+        """Return the rows that belong to this sequence, by stamp."""
+        if self._stamps_ns is None:
+            frames = _frames_by_name(sequence)
+            indices = np.array([frames.get(n, frames.get(Path(n).stem, -1)) for n in self._frames])
+            stamps_ns = sequence.stamps_ns[indices]
+        else:
+            stamps_ns = self._stamps_ns
+            indices = pairing.nearest(sequence.stamps_ns, stamps_ns, 2 * labels.SOLID_TOLERANCE_NS)
+        moments = defaultdict(list)
+        for row in np.flatnonzero(indices >= 0).tolist():
+            if self._sequences[row] in ("", sequence.name):
+                moments[int(stamps_ns[row])].append(row)
+        return moments
+
+    def _boxes_by_frame(
+        self, sequence: Sequence, stamps_ns: Array, rows: list[list[int]]
+    ) -> Labels:
+        by_camera: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for stamp_ns, own in zip(stamps_ns.tolist(), rows, strict=True):
+            for row in own:
+                by_camera[self._cameras[row] or sequence.scored[0]][stamp_ns].append(row)
+        labelled: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for camera in by_camera.keys() & sequence.images.keys():
+            moments = by_camera[camera]
+            for stamp_ns, index in self._frames_at(sequence, camera, list(moments)).items():
+                if index == pairing.NONE:
+                    self.unused |= set(moments[stamp_ns])
+                else:
+                    labelled[camera, index] += moments[stamp_ns]
+        named = {index for _, index in labelled}
+
+        def stream(camera: str) -> Stream[Detections]:
+            frames = [i for i in sorted(named) if sequence.stamp_of(camera, i) is not None]
+            own_ns = np.array([sequence.stamp_of(camera, index) for index in frames], np.int64)
+
+            def load(position: int) -> Detections:
+                index = frames[position]
+                return self._boxes(labelled.get((camera, index), []), sequence, index, camera)
+
+            return Stream(own_ns, load)
+
+        return labels.boxes_by_time(
+            {name: stream(name) for name in by_camera if name in sequence.images}
+        )
+
+    def _frames_at(self, sequence: Sequence, camera: str, stamps_ns: list[int]) -> dict[int, int]:
+        """Return the frame that holds the camera's image of each stamp."""
+        wanted_ns = np.array(stamps_ns)
+        if self._stamps_ns is None:
+            indices = pairing.nearest(sequence.stamps_ns, wanted_ns, 0)
+        else:
+            pairs = sequence.pairs[camera]
+            frames = np.flatnonzero(pairs != pairing.NONE)
+            own_ns = sequence.images[camera].stamps_ns[pairs[frames]]
+            found = pairing.nearest(own_ns, wanted_ns, labels.BOX_TOLERANCE_NS)
+            indices = np.append(frames, pairing.NONE)[found]
+        return dict(zip(stamps_ns, indices.tolist(), strict=True))
+
+    def _boxes(self, rows: list[int], sequence: Sequence, index: int, camera: str) -> Detections:
+        rows = [row for row in rows if self._names[row]]
+        xyxy, lens = self._numbers[rows], sequence.rig(index).camera(camera).lens
+        rays = np.tile([[0.0], [0.0], [1.0]], len(rows))
+        if lens and rows:
+            rays = lens.rays(*((xyxy[:, :2] + xyxy[:, 2:]) / 2 - 0.5).T)
+        return Detections.of(
+            xyxy,
+            self._counts[rows] != 0,
+            [self._names[row] for row in rows],
+            (rays / np.linalg.norm(rays, axis=0) * self._range_m[rows]).T,
+            labels.distinct_ids([self._ids[row] for row in rows]),
+            self._occlusion[rows],
+        )
+
+    def _scene(self, rows: list[int]) -> labels.Scene:
+        frame_ids = {self._frame_ids[row].lstrip("/") for row in rows}
+        if len(frame_ids) > 1:
+            raise self._table.fault(rows[0], "its moment has several frame ids; use one")
+        rows, solids = [row for row in rows if self._names[row]], []
+        for row, name in zip(rows, labels.distinct_ids([self._ids[r] for r in rows]), strict=True):
+            x, y, z, length, width, height, yaw = self._numbers[row]
+            placed = pose(rotations().from_euler("z", yaw).as_matrix(), (x, y, z))
+            counts, outline = float(self._counts[row] != 0), rectangle(length, width)
+            solids.append(
+                Solid(self._names[row], counts, placed, outline, height, name, self._occlusion[row])
+            )
+        return labels.Scene(frame_ids.pop(), solids)

@@ -1,0 +1,69 @@
+"""One topic's or sensor's messages, read on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from mufora.frames import Array
+
+T = TypeVar("T")
+UNSTAMPED_PERIOD_NS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Stream(Generic[T]):
+    """In the order of their stamps."""
+
+    stamps_ns: Array
+    load: Callable[[int], T]
+    topic: str = ""
+    """If it comes from a bag, as does `frame_id`."""
+    frame_id: str = ""
+    message: Callable[[int], Any] = lambda position: None
+    """An image of a bag as its ROS message."""
+
+    @staticmethod
+    def of_files(
+        stamps_ns: Array, folder: Path, names: list[str], read: Callable[[Path], Any]
+    ) -> "Stream[Any]":
+        return Stream(stamps_ns, lambda position: read(folder / names[position]))
+
+
+def unstamped(count: int) -> Array:
+    # Not from zero, which ROS reads as "no stamp".
+    return (np.arange(count, dtype=np.int64) + 10) * UNSTAMPED_PERIOD_NS
+
+
+class Role(Enum):
+    """What a bag's topic is to us."""
+
+    IMAGE = auto()
+    CAMERA_INFO = auto()
+    CLOUD = auto()
+    VISIBILITY = auto()
+    RAIN = auto()
+    UNCHANGEABLE = auto()
+    """It shows the surroundings in a form that cannot be given weather, as raw packets do."""
+    UNAFFECTED = auto()
+    """A radar or IMU, which passes as it is."""
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A bag's topic, to be passed on under its own name."""
+
+    topic: str
+    type: str
+    messages: Stream[bytes]
+    role: Role = Role.OTHER
+    sensor: str = ""
+    """The camera or LiDAR that it belongs to."""
+    latched: bool = False
+    definition: str = ""
+    shift_ns: int = 0
+    """How far the headers within the messages are ahead of the stream's stamps."""

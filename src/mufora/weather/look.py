@@ -1,0 +1,59 @@
+"""How a scene is lit and how its camera renders it, estimated from an image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mufora.frames import Array, Image, Lens, View
+from mufora.frames.mufora_rig import LENS
+from mufora.weather.light import LINEAR
+
+_BRIGHTEST_AIRLIGHT = 0.72  # A clear sky often saturates the sensor; exposed fog does not.
+_MIN_NOISE_LEVELS = 0.5
+
+
+@dataclass(frozen=True)
+class Look:
+    airlight: Array
+    """Linear BGR."""
+    noise_levels: float
+
+    @classmethod
+    def estimate(cls, image: Image) -> "Look":
+        colour = LINEAR[haziest_colour(image)]
+        # Droplets scatter all colours alike, so fog is greyer than a blue sky.
+        airlight = 0.8 * colour.mean() + 0.2 * colour
+        airlight *= min(1, _BRIGHTEST_AIRLIGHT / max(airlight.max(), 1e-6))
+        return cls(airlight, max(noise_levels(image), _MIN_NOISE_LEVELS))
+
+
+def darkest_channel(image: Array) -> Array:
+    blue, green, red = cv2.split(image)
+    return cv2.min(cv2.min(blue, green), red)
+
+
+def haziest_colour(image: Image) -> Array:
+    """Return the pixel of median brightness among the top 0.1% of the dark channel."""
+    step = max(1, max(image.shape[:2]) // 160)
+    small = np.ascontiguousarray(image[::step, ::step])
+    dark = cv2.erode(darkest_channel(small), np.ones((5, 5), np.uint8)).ravel()
+    top = small.reshape(-1, 3)[dark >= np.quantile(dark, 0.999, method="lower")]
+    return np.asarray(top[np.argsort(top.sum(axis=1), kind="stable")[len(top) // 2]])
+
+
+def noise_levels(image: Image) -> float:
+    """Estimate the sensor's noise in the smoother patches, by a filter that cancels gradients."""
+    second, green = np.array([1, -2, 1], np.float32), cv2.extractChannel(image, 1)
+    size = max(green.shape[1] // 16, 1), max(green.shape[0] // 16, 1)
+    residual = np.abs(cv2.sepFilter2D(green, cv2.CV_32F, second, second))
+    patches, levels = (cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (residual, green))
+    unclipped = patches[levels < 245]
+    return float(np.quantile(unclipped, 0.25)) / (6 * 0.8) if len(unclipped) else 0.0
+
+
+def assumed_lens(view: View) -> Lens:
+    """Give an uncalibrated image the field of view of MuFoRa's camera."""
+    width, height = view.size
+    focal = LENS.fx * max(height, width) / LENS.width
+    return view.lens or Lens(width, height, focal, focal, width / 2, height / 2)
