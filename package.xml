@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mufora</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Tells at what visibility, rain rate and distance a perception stack stops seeing.</description>
   <maintainer email="maintainers@mufora.invalid">mufora maintainers</maintainer>
   <license>Apache-2.0</license>

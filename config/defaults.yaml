@@ -2,41 +2,73 @@
 # To change some, copy those lines to a file of your own and pass it as --config or config:=.
 /**:
   ros__parameters:
+    # Source
     source: hall
     sequence: ""
     frames: 0
-    calib: ""
-    fog_logs: ""
+
+    # Cameras
+    cameras: ""
+    left_topic: ""
+    right_topic: ""
+    rectified: auto
+
+    # Labels
+    labels: ""
+    targets: ""
+    class_names: ""
+
+    # Recorded weather
     weather_log: ""
     log_timezone: ""
     log_dates: ""
-    left_topic: ""
-    right_topic: ""
     visibility_topic: ""
     rain_topic: ""
+    recorded_weather: ""
+    recorded_lighting: ""
 
+    # The MuFoRa archive
+    calib: ""
+    fog_logs: ""
+
+    # Added weather
     fog: ""
     rain: ""
     snow: ""
     patchiness: 0.0
     seed: 0
     depth_model: ""
+
+    # Remedies
     dehaze: ""
     lidar_filter: false
 
+    # Detector
     model: detr
     device: auto
     precision: auto
     min_score: 0.05
     tile: ""
-    fuse: true
 
-    out: ""
+    # Scoring
+    fuse: true
     threshold: 0.5
     classes: ""
-    targets: ""
-    video: ""
+    braking: 0.0
+    reaction: 0.5
 
+    # What counts
+    region: ""
+    corridor: 0.0
+    max_occlusion: 1.0
+
+    # Output
+    out: ""
+    video: ""
+    viewer: none
+    record: ""
+
+    # Player
     rate: auto
     loop: false
     start_paused: false
@@ -45,20 +77,21 @@
     topics: ""
     remap: ""
     sync: auto
-    profile: dataset
-    viewer: none
-    record: ""
+    profile: auto
 
+    # Your own stack
     stack: ""
     wait_for: ""
-    class_names: ""
     max_lag: 0.0
     max_age: 0.0
     timeout: 30.0
     connect_timeout: 60.0
     realtime: false
 
+    # The MuFoRa papers
     protocol: ""
     ball_labels: ""
+
+    # Several workers
     workers: 0
     ray_address: ""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import ROOT, SHARED, Mufora, squares, write_bag
+from vehicle import Drive
 
 from mufora.ros.graph import dds_environment
 
@@ -56,6 +57,12 @@ def standin(data, tmp_path_factory):
 @pytest.fixture(scope="session")
 def square_bag(tmp_path_factory):
     return write_bag(squares(), tmp_path_factory.mktemp("squares") / "bag")
+
+
+@pytest.fixture(scope="session")
+def drive_bag(tmp_path_factory):
+    """`vehicle.Drive()`, with its labels in 3D on /truth."""
+    return Drive().write(tmp_path_factory.mktemp("drive") / "drive", labels="3d")
 
 
 @pytest.fixture

@@ -9,14 +9,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from vehicle import find_things
 
+from mufora.batch.runner import score_into_folder
+from mufora.depth.estimator import DepthEstimator
+from mufora.evaluate.run import read_run
 from mufora.frames import Conditions, Detections
 from mufora.frames.arrays import make_cloud
+from mufora.options import Options
 from mufora.playback.convert import to_bag
-from mufora.settings import Settings
-from mufora.sources.hall.recordings import CALIBRATION
+from mufora.report.analysis import Analysis
+from mufora.sources.hall.recordings import RIG
+from mufora.sources.labels import by_frame
 from mufora.sources.opening import open_source
-from mufora.sources.sequence import Sequence, Source, Stream
+from mufora.sources.sequence import Sequence, Source
+from mufora.sources.stream import Stream
+from mufora.weather.stage import add_weather
+from mufora.weather.weather import Weather
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -26,11 +35,28 @@ START_NS, PERIOD_NS = 1_700_000_000_123_456_789, 100_000_000
 
 
 def source(path="hall", **options) -> Source:
-    return open_source(Settings.load(source=path, **options))
+    return open_source(Options.load(source=path, **options).source)
 
 
 def hall_frame(name, index=0):
     return source(sequence=name).sequences[0].frame(index)
+
+
+def left(frame):
+    return frame.views["left"].image
+
+
+def with_left(frame, **changes):
+    return replace(frame, views={**frame.views, "left": replace(frame.views["left"], **changes)})
+
+
+def weathered(frame, medium, **options):
+    return add_weather(DepthEstimator()(frame), Weather.steady(medium, **options))
+
+
+def without_depth(frame):
+    views = {name: replace(view, depth_m=None) for name, view in frame.views.items()}
+    return replace(frame, views=views)
 
 
 def square_box(index):
@@ -49,19 +75,19 @@ def squares(frames=6, weathers=("dry", "fog")) -> Source:
     cloud = make_cloud(
         np.random.default_rng(0).random((3, 500)) + 1, intensity=np.arange(500, dtype="u4") * 10
     )
+    labels = by_frame(
+        "left", lambda i: Detections.of([square_box(i)], [1], ["person"], [(0, 0, 10)], ["square"])
+    )
     sequences = []
     for number, weather in enumerate(weathers):
         stamps_ns = START_NS + number * 86_400 * 10**9 + PERIOD_NS * np.arange(frames)
         visibility_m = 60.0 if weather == "fog" else None
-        streams = {
-            "left": Stream(stamps_ns, image),
-            "lidar0": Stream(stamps_ns + 31_000_007, lambda index: cloud),
-            "labels": Stream(
-                stamps_ns, lambda i: Detections.of([square_box(i)], [1], ["person"], [(0, 0, 10)])
-            ),
-        }
         known = Conditions(weather, "light", True, visibility_m, visibility_m, 0.0, None, 10.0)
-        sequences.append(Sequence(weather, stamps_ns, streams, known, lambda index: CALIBRATION))
+        images = {"left": Stream(stamps_ns, image)}
+        clouds = {"lidar0": Stream(stamps_ns + 31_000_007, lambda index: cloud)}
+        sequences.append(
+            Sequence(weather, stamps_ns, images, clouds, ("left",), lambda ns: RIG, known, labels)
+        )
     return Source("squares", "made", sequences)
 
 
@@ -77,8 +103,15 @@ def find_square(image):
 
 
 def write_bag(made: Source, path: Path, storage="mcap", **options) -> Path:
-    to_bag(made, Settings.load(**options), path, storage)
+    to_bag(made, Options.load(**options), path, storage)
     return path
+
+
+def score(path, out, detector=find_things, **options):
+    """Benchmark without the report, and return the analysis."""
+    own = {"m": detector} if detector else {}
+    chosen = Options.load(**{"source": path, "model": "none", "out": out} | options)
+    return Analysis(read_run(score_into_folder(chosen, own)[0]))
 
 
 def table(folder, name="frames"):
@@ -95,9 +128,9 @@ def info(folder):
 
 
 def assert_same_rows(a, b):
-    for name in ("frames", "detections", "summary"):
+    for name in ("frames", "detections", "labels", "summary"):
         one, other = (table(f, name).drop(columns="latency_ms", errors="ignore") for f in (a, b))
-        assert len(one)
+        assert len(one) or name == "labels"
         pd.testing.assert_frame_equal(one, other, atol=2e-3, check_exact=False)
 
 

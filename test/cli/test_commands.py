@@ -1,7 +1,6 @@
 import json
 import resource
 import shutil
-from dataclasses import fields
 from pathlib import Path
 
 import psutil
@@ -9,15 +8,17 @@ import pytest
 from support import ROOT, assert_same_rows, eventually, info, rows_written, table
 
 from mufora.check.scenario import read_scenario
-from mufora.settings import Settings, defaults
+from mufora.options import Options, read_parameters
 
 SWEEP = "benchmark", "--sequence=fog_10m,dry_light_10m", "--rain=20"
 
 
 def test_every_option_has_a_default_and_survives_its_parameters():
-    assert list(defaults()) == [option.name for option in fields(Settings)]
-    settings = Settings.load(fog="30,100", sequence=["y", "1e3"], rate=2, remap="a:=b")
-    assert Settings.load(**settings.as_parameters()) == settings
+    defaults = ROOT / "config/defaults.yaml"
+    assert list(read_parameters(defaults)) == Options.names()
+    assert Options.load(str(defaults)) == Options()
+    options = Options.load(fog="30,100", sequence=["y", "1e3"], rate=2, remap="a:=b")
+    assert Options.load(**options.as_parameters()) == options
 
 
 def test_example_scenarios_are_valid():
@@ -117,12 +118,19 @@ def test_a_killed_run_resumes_to_the_same_rows_and_a_finished_one_is_safe(mufora
     assert Path("run/frames.csv").read_bytes() == before
 
 
-def test_report_applies_another_threshold(mufora, whole):
-    shutil.copytree(whole, "run")
-    mufora("report", "run", "--threshold=0.99")
-    assert (
-        table("run", "summary").detection_rate.sum() < table(whole, "summary").detection_rate.sum()
-    )
+def test_another_threshold_gives_a_whole_new_run_and_leaves_the_first(mufora, whole):
+    def contents(folder):
+        return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+    before = contents(shutil.copytree(whole, "run"))
+    mufora("report", "run", "--threshold=0.8", "--out=strict")
+    assert contents("run") == before
+    assert info("strict")["settings"]["threshold"] == 0.8
+    found = table("strict", "detections")
+    assert found.score[found.matched].min() >= 0.8
+    hits = [table(f, "summary").found.sum() for f in ("strict", "run")]
+    assert table("strict", "labels").matched.sum() == hits[0] < hits[1]
+    assert "lower --min-score" in mufora.refuses("report", "run", "--threshold=0.01")
 
 
 def test_ray_gives_the_same_rows_though_a_worker_is_killed(mufora, yolo, whole):

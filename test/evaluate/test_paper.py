@@ -11,9 +11,8 @@ from support import SHARED, info, source
 
 import mufora
 from mufora.evaluate.ball import entropy, inlier_ratio
-from mufora.evaluate.ball_labels import BallLabels
 from mufora.frames import Frame
-from mufora.settings import Settings
+from mufora.sources.ball_labels import BallLabels
 
 
 def test_protocol_fills_the_fog_cells_with_windows_that_the_real_logs_confirm(data, yolo, tmp_path):
@@ -75,7 +74,7 @@ def test_the_authors_labels_are_matched_though_their_hours_differ(data, standin,
     (tmp_path / "3d").mkdir()
     for file in data.glob("mufora/ball_labels/3d/*"):
         (tmp_path / "3d" / file.name).symlink_to(file)
-    ball = BallLabels(source(standin), Settings.load(ball_labels=tmp_path)).of(
+    ball = BallLabels(source(standin), str(tmp_path)).of(
         Frame("2024-02-26_10-44-07_raw_dry_light_10m", "", 0)
     )
     assert set(ball) == {"left", "right", "lidar0", "lidar1"}

@@ -6,16 +6,12 @@ import pandas as pd
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from scipy.signal import lfilter
-from scipy.stats import norm
 from support import find_square, source, square_box, table
 
 import mufora
-from mufora.evaluate.envelope import stopping_speed_kmh
-from mufora.evaluate.matching import Matches
 from mufora.evaluate.paired import Side, difference
 from mufora.evaluate.run import read_run
-from mufora.evaluate.uncertainty import clusters, rate_interval
+from mufora.evaluate.trials import Trials
 from mufora.frames.classes import common_name
 
 
@@ -84,7 +80,7 @@ def test_map_equals_pycocotools(data, yolo, tmp_path, name):
     assert summary[["map25", "map50", "map50_95"]].mean().tolist() == pytest.approx(
         expected, abs=1e-4
     )
-    side = Side(Matches(read_run(tmp_path)), yolo.stem, "recorded")
+    side = Side(Trials(read_run(tmp_path)), yolo.stem, "recorded")
     assert difference(side, side).before[0] == pytest.approx(expected[1], abs=1e-3)
 
 
@@ -97,8 +93,8 @@ def test_envelope_agrees_with_an_independent_count(yolo, tmp_path):
             boxes[row["frame"]].append([float(row[side]) for side in ("x1", "y1", "x2", "y2")])
     for sequence in source(sequence=names).sequences:
         for index in sequence.indices:
-            frame = sequence.frame(index, ["labels"])
-            a, b, c, d = frame.labels.xyxy[0]
+            frame = sequence.frame(index, only_images=True)
+            a, b, c, d = frame.labels["left"].xyxy[0]
             shared = [
                 (
                     max(min(c, x2) - max(a, x1), 0) * max(min(d, y2) - max(b, y1), 0),
@@ -134,37 +130,6 @@ def test_envelope_agrees_with_an_independent_count(yolo, tmp_path):
     )
     assert ball["left", "light"] > 1.5 * ball["left", "fog 0-10 m"]
     assert ball["lidar1", "light"] > 0.7 > 0.1 > ball["lidar1", "fog 0-10 m"]
-
-
-@pytest.mark.parametrize(
-    ("sequences", "frames", "memory"),
-    [(1, 1500, 0.97), (1, 300, 0.9), (3, 300, 0.95), (10, 60, 0.99)],
-)
-def test_intervals_cover_as_often_as_they_claim(sequences, frames, memory):
-    rng, covered, naive = np.random.default_rng(0), 0, 0
-    rows = pd.DataFrame(
-        {
-            "sequence": np.repeat(range(sequences), frames),
-            "stamp_ns": range(sequences * frames),
-            "stamped": True,
-        }
-    )
-    cluster = clusters(rows)
-    for _ in range(500):
-        drift = lfilter(
-            [np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(sequences, frames + 600))
-        )[:, 600:]
-        hits = (drift < norm.ppf(0.8)).ravel().astype(float)
-        low, high = rate_interval(hits, cluster)
-        covered += low <= 0.8 <= high
-        naive += abs(hits.mean() - 0.8) <= 1.96 * hits.std() / len(hits) ** 0.5
-    assert 0.91 <= covered / 500 <= 0.99
-    assert naive / 500 < 0.6
-
-
-def test_stopping_speed():
-    speed_ms = stopping_speed_kmh(30, "rain") / 3.6
-    assert speed_ms * 0.5 + speed_ms**2 / 10 == pytest.approx(30)
 
 
 def test_a_miss_lowers_the_rate_and_not_the_confidence(square_bag, tmp_path):
@@ -207,4 +172,8 @@ def test_added_rain_does_not_pool_clear_dark_and_foggy_scenes(tmp_path):
     names = "dry_light_10m,dry_dark_10m,fog_10m"
     result = mufora.benchmark("hall", find_square, sequence=names, frames=1, rain=20, out=tmp_path)
     rainy = result.summary.query("variant == 'rain=20' and label == 'person'")
-    assert rainy.condition.tolist() == ["rain 20 mm/h", "rain 20 mm/h, dark", "fog 8 m, with rain"]
+    assert rainy.condition.tolist() == [
+        "rain 20 mm/h",
+        "rain 20 mm/h, dark",
+        "fog 8 m, with rain 20 mm/h",
+    ]

@@ -2,18 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import hall_frame, source
+from support import hall_frame, left, source, with_left
 
 from mufora.frames import Detections
 from mufora.frames.arrays import make_cloud
-from mufora.frames.calibration import mounted
+from mufora.frames.poses import mounted
 from mufora.fuse.floor import fit_floor
-from mufora.fuse.fusion import coloured_cloud, fuse
+from mufora.fuse.fusion import fuse
+from mufora.view.scene import Scene
 
 
 def ranged(frame):
-    labels = frame.labels[frame.labels.score > 0]
-    return fuse(frame, Detections.of(labels.xyxy, labels.score, labels.label)).detections, labels
+    labels = frame.labels["left"][frame.labels["left"].score > 0]
+    return fuse(
+        frame, "left", Detections.of(labels.xyxy, labels.score, labels.label)
+    ).detections, labels
 
 
 def test_kitti_ranges(data):
@@ -35,19 +38,19 @@ def test_kitti_ranges(data):
 def test_weather_gives_the_right_range_or_none(name):
     (sequence,), known = source(sequence=name).sequences, 0
     for index in sequence.indices:
-        found, labels = ranged(replace(sequence.frame(index), right=None))
+        found, labels = ranged(replace(sequence.frame(index), stereo={}))
         assert not (np.abs(found.range_m - labels.range_m) > 0.5).any(), index
         known += np.isfinite(found.range_m).sum()
     assert known >= len(sequence.indices) / 2
 
 
 def test_stereo_stands_in_and_says_so():
-    frame = replace(hall_frame("dry_light_10m"), clouds={})
+    frame = replace(hall_frame("dry_light_10m"), scans={})
     found, labels = ranged(frame)
     assert found.lidar_points.tolist() == [0, 0, 0]
     assert found.range_m[0] == pytest.approx(labels.range_m[0], rel=0.1)
-    far = replace(hall_frame("dry_light_40m"), clouds={})
-    for blind in (replace(frame, right=None), replace(frame, calibration=None), far):
+    far = replace(hall_frame("dry_light_40m"), scans={})
+    for blind in (replace(frame, stereo={}), with_left(frame, lens=None), far):
         assert np.isnan(ranged(blind)[0].range_m).all()
 
 
@@ -65,7 +68,7 @@ def test_floor_is_found_under_any_tilt_among_walls(seed):
 def test_points_take_the_cameras_colour_and_odd_ones_do_no_harm():
     frame = hall_frame("dry_light_10m")
     odd = make_cloud(np.array([[0, np.nan, 0, np.inf], [5, 1, -5, 1], [0, 1, 0, 1]]))
-    cloud = coloured_cloud(
-        replace(frame, clouds={"lidar0": odd}, left=frame.left * 0 + np.uint8([1, 2, 3]))
-    )
+    frame = with_left(frame, image=left(frame) * 0 + np.uint8([1, 2, 3]))
+    scans = {"lidar0": replace(frame.scans["lidar0"], cloud=odd)}
+    cloud = Scene(replace(frame, scans=scans)).coloured_cloud()
     assert [hex(rgb) for rgb in cloud["rgb"].copy().view("u4")] == ["0xff030201", "0xff6e6e6e"]

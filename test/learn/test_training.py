@@ -3,18 +3,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import eventually, hall_frame, info, source
+from support import eventually, hall_frame, info, left, source
 
 from mufora.detect.detector import Detector
 from mufora.detect.networks import load_network, rcnn
 from mufora.detect.weights import find_weights
 from mufora.errors import InputError
 from mufora.learn import defog, fog_gan
-from mufora.learn.finetune import Schedule, finetune
+from mufora.learn.finetune import finetune
+from mufora.learn.job import Schedule
 from mufora.learn.training_set import Mix, scenes, write_training_set
+from mufora.options import Options
 from mufora.pipeline.stages import Stages
 from mufora.pipeline.variants import variants
-from mufora.settings import Settings
 from mufora.weather.translator import TO_FOG, Translator
 
 TWO_SCENES = {"sequence": "dry_light_5m,dry_light_10m", "frames": 1}
@@ -34,12 +35,12 @@ def untrained_rcnn(path):
 )
 def test_each_family_learns_and_loads_on_the_tuned_engine(yolo, tmp_path, family, size, epochs):
     model = {"yolo": yolo, "detr": "detr"}.get(family) or untrained_rcnn(tmp_path / "start.pth")
-    settings = Settings.load(model=model, fog=25, out=tmp_path / "out", **TWO_SCENES)
-    folder = finetune(settings, Mix(0.5, 1, replace=False), Schedule(epochs, 2, size, 0))
+    options = Options.load(model=model, fog=25, out=tmp_path / "out", **TWO_SCENES)
+    folder = finetune(options, Mix(0.5, 1, replace=False), Schedule(epochs, 2, size, 0))
     losses = [epoch["train"] for epoch in info(folder)["losses"]]
     assert np.mean(losses[-len(losses) // 2 :]) < np.mean(losses[: len(losses) // 2])
     image, (network, spec) = (
-        hall_frame("dry_light_5m").left,
+        left(hall_frame("dry_light_5m")),
         load_network(find_weights(str(folder))),
     )
     plain = network(
@@ -73,10 +74,10 @@ def test_a_killed_training_resumes(mufora, yolo):
 @pytest.mark.parametrize(("replacing", "expected"), [(False, (12, 6)), (True, (6, 6))])
 def test_weather_joins_or_replaces_and_no_scene_is_in_both_splits(tmp_path, replacing, expected):
     names = "dry_light_[124]0m,dry_dim_[124]0m"
-    settings = Settings.load(sequence=names, frames=2, fog=40)
+    options = Options.load(sequence=names, frames=2, fog=40)
     records = write_training_set(
         source(sequence=names, frames=2),
-        settings,
+        options,
         Mix(0.3, 0.5, replacing),
         ["person"],
         tmp_path / "set",
@@ -102,8 +103,8 @@ def test_look_alike_images_are_one_scene(data):
 
 @pytest.mark.parametrize("start_m", [13, 120])
 def test_defog_finds_beta_on_a_drive(tmp_path, start_m):
-    settings = Settings.load(sequence="drive", frames=6, fog=40, out=tmp_path)
-    _, found = defog.defog(settings, defog.Options(250, start_m, "auto"))
+    options = Options.load(sequence="drive", frames=6, fog=40, out=tmp_path)
+    _, found = defog.defog(options, defog.Fitting(250, start_m, "auto"))
     assert found["visibility_m"] == pytest.approx(40, rel=0.25)
     assert found["psnr_db"] > found["dark_channel_psnr_db"]
     assert len(list(tmp_path.glob("de*/*.png"))) == 12
@@ -112,27 +113,27 @@ def test_defog_finds_beta_on_a_drive(tmp_path, start_m):
 def test_one_viewpoint_needs_a_clear_recording_to_estimate_beta(tmp_path):
     options = {"sequence": "fog_10m", "frames": 2}
     _, found = defog.defog(
-        Settings.load(out=tmp_path / "a", **options), defog.Options(1, 30, "none")
+        Options.load(out=tmp_path / "a", **options), defog.Fitting(1, 30, "none")
     )
     assert (found["beta_from"], found["beta_per_m"]) == ("measured visibility", None)
     _, found = defog.defog(
-        Settings.load(out=tmp_path / "b", **options), defog.Options(300, 30, "auto")
+        Options.load(out=tmp_path / "b", **options), defog.Fitting(300, 30, "auto")
     )
     assert found["beta_from"] == "clear recording"
     assert [view["visibility_m"] for view in found["views"]] == pytest.approx([8, 100], rel=0.25)
     with pytest.raises(InputError, match="has no fog"):
-        defog.defog(Settings.load(out=tmp_path / "c", frames=1), defog.Options(1, 30, "auto"))
+        defog.defog(Options.load(out=tmp_path / "c", frames=1), defog.Fitting(1, 30, "auto"))
 
 
 def test_learned_fog_moves_toward_the_foggy_images(tmp_path):
-    settings = Settings.load(sequence="dry_light_10m,fog_10m", frames=4, out=tmp_path)
-    fog_gan.learn_fog(settings, fog_gan.Options("hall", "scratch", 30, 128, 1))
-    used, clear = Settings.load(fog=tmp_path), hall_frame("dry_light_20m")
+    options = Options.load(sequence="dry_light_10m,fog_10m", frames=4, out=tmp_path)
+    fog_gan.learn_fog(options, fog_gan.Training("hall", "scratch", 30, 128, 1))
+    used, clear = Options.load(fog=tmp_path), hall_frame("dry_light_20m")
     (made,), real = (
-        Stages(used).apply(clear, variants(used)),
-        hall_frame("fog_20m", 15).left.astype(float),
+        Stages.of(used).apply(clear, variants(used)),
+        left(hall_frame("fog_20m", 15)).astype(float),
     )
-    assert np.abs(made.left - real).mean() < 0.9 * np.abs(clear.left - real).mean()
+    assert np.abs(left(made) - real).mean() < 0.9 * np.abs(left(clear) - real).mean()
     assert (made.conditions.weather, made.conditions.visibility_m, made.labels) == (
         "fog",
         None,

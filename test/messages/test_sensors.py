@@ -4,11 +4,12 @@ from scipy.spatial.transform import Rotation
 
 from mufora.errors import InputError
 from mufora.frames.arrays import make_cloud
-from mufora.frames.calibration import pose
+from mufora.frames.poses import pose
+from mufora.frames.transforms import Transforms
 from mufora.messages import cdr
 from mufora.messages.clouds import read_cloud, with_layout, write_cloud
 from mufora.messages.images import read_image
-from mufora.messages.transforms import Tree
+from mufora.messages.transforms import add_message, write_transforms
 from mufora.messages.weather import read_reading, write_reading
 
 BGR = np.random.default_rng(0).integers(256, size=(4, 5, 3), dtype=np.uint8)
@@ -87,8 +88,7 @@ def test_a_tree_survives_its_message(seed):
     a, b, c = (
         pose(Rotation.random(random_state=seed * 3 + i).as_matrix(), (i, 2, seed)) for i in range(3)
     )
-    tree, copy = Tree(), Tree()
-    tree.edges = {"a": ("root", a), "b": ("a", b), "c": ("root", c)}
-    copy.add(cdr.load(tree.write(0), cdr.TRANSFORMS))
+    copy, edges = Transforms(), [("a", "root", a), ("b", "a", b), ("c", "root", c)]
+    add_message(copy, write_transforms(0, edges), static=True)
     np.testing.assert_allclose(copy.lookup("c", "b"), np.linalg.inv(c) @ a @ b, atol=1e-9)
     assert copy.lookup("c", "elsewhere") is None

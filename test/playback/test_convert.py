@@ -7,12 +7,12 @@ import yaml
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
-from support import LEFT_TOPIC, eventually, source, squares, write_bag
+from support import LEFT_TOPIC, eventually, left, source, squares, write_bag
 
 from mufora.errors import InputError
+from mufora.options import Options
+from mufora.playback.playlist import Playlist
 from mufora.playback.profile import load_profile
-from mufora.playback.script import Script
-from mufora.settings import Settings
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
@@ -27,11 +27,10 @@ def test_a_bag_gives_back_its_source(tmp_path, storage):
             b.stamp_ns,
             b.conditions,
         )
-        assert all(
-            np.array_equal(a.parts()[part], b.parts()[part])
-            for part in ("left", "right", "depth", "lidar0", "lidar1")
-        )
-        np.testing.assert_allclose(a.labels.xyxy, b.labels.xyxy)
+        assert all(np.array_equal(a.views[n].image, b.views[n].image) for n in ("left", "right"))
+        assert all(np.array_equal(a.scans[n].cloud, b.scans[n].cloud) for n in ("lidar0", "lidar1"))
+        assert np.array_equal(a.views["left"].depth_m, b.views["left"].depth_m)
+        np.testing.assert_allclose(a.labels["left"].xyxy, b.labels["left"].xyxy)
     with AnyReader([tmp_path / "bag"]) as reader:
         assert (
             sum(1 for c, _, raw in reader.messages() if reader.deserialize(raw, c.msgtype))
@@ -61,16 +60,16 @@ def test_an_independent_reader_decodes_it(square_bag):
 
 @pytest.mark.parametrize("sync", ["exact", "recorded"])
 def test_stamps(standin, sync):
-    script = Script(source(standin), Settings.load(sync=sync), [load_profile()])
-    steps = list(script.steps(script.timeline.cues()))
+    playlist = Playlist(source(standin), Options.load(sync=sync), [load_profile()])
+    steps = list(playlist.steps(playlist.timeline.slots()))
     clouds = [
-        m.stamp_ns - step.ticket.stamp_ns
+        m.stamp_ns - step.info.stamp_ns
         for step in steps
         for m in step.messages
         if m.topic == "/qb2_1/point_cloud"
     ]
     assert clouds == [0 if sync == "exact" else -74_000_003] * 28
-    assert np.diff([step.ticket.stamp_ns for step in steps]).min() > 0
+    assert np.diff([step.info.stamp_ns for step in steps]).min() > 0
     assert sum(step.messages[0].topic == "/tf_static" for step in steps) == 6
 
 
@@ -82,8 +81,8 @@ def test_coco_output_is_a_source_again(mufora, data, tmp_path):
     )
     assert (tmp_path / "set/images/000000.png").exists()
     assert (frame.conditions.visibility_m, frame.conditions.synthetic) == (40, True)
-    np.testing.assert_allclose(frame.labels.range_m, clear.labels.range_m)
-    assert frame.left.std() < 0.7 * clear.left.std()
+    np.testing.assert_allclose(frame.labels["camera"].range_m, clear.labels["left"].range_m)
+    assert frame.views["camera"].image.std() < 0.7 * left(clear).std()
     assert "exists already" in mufora.refuses("convert", "hall", "set")
 
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ from mufora.check.judge import Verdict
 from mufora.check.junit import write_junit
 from mufora.evaluate.run import read_run
 from mufora.report.build import write_comparison
+from mufora.sources.sequence import Source
 
 NASTY = '=cmd()<script>document.title="run"</script>$\\frac$, "x"'
 
@@ -46,7 +48,7 @@ def test_page_in_a_browser(run, tmp_path, width):
         assert (
             page.locator(".verdict")
             .inner_text()
-            .startswith(f'{NASTY} finds 95% of "person" targets out to 10 m')
+            .startswith(f'{NASTY} found 6 of 6 "person" targets')
         )
         assert page.locator("script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -66,7 +68,8 @@ def test_figures_are_also_files(run):
 
 
 def test_a_comparison_marks_only_what_exceeds_the_noise(tmp_path):
-    bag = write_bag(squares(60, ["dry"]), tmp_path / "bag")
+    (made,) = squares(60, ["dry"]).sequences
+    bag = write_bag(Source("photos", "made", [replace(made, stamped=False)]), tmp_path / "bag")
 
     def blind_at(missed):
         return {"m": lambda image: ([], [], []) if image[0, 0, 0] in missed else find_square(image)}
@@ -78,5 +81,5 @@ def test_a_comparison_marks_only_what_exceeds_the_noise(tmp_path):
     ]
     changes = write_comparison(runs, tmp_path / "compared").query("measure == 'fnr'")
     assert changes.change.tolist() == pytest.approx([1 / 60, 0.5])
-    assert changes.beyond_noise.tolist() == [False, True]
+    assert changes.beyond_noise.tolist() == ["no", "yes"]
     assert 'class="marked"' in (tmp_path / "compared/report.html").read_text()

@@ -3,15 +3,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from support import hall_frame, source
+from support import hall_frame, left, source, weathered, without_depth
 
 from mufora.depth.estimator import DepthEstimator
 from mufora.restore import dehaze
 from mufora.restore.outliers import find_clutter
-from mufora.weather.camera import noise_levels
 from mufora.weather.lidar import weather_cloud
+from mufora.weather.look import noise_levels
 from mufora.weather.medium import Medium
-from mufora.weather.stage import add_weather
 
 
 def test_dark_channel_helps_every_real_pair(data):
@@ -31,20 +30,20 @@ def test_dark_channel_helps_every_real_pair(data):
 @pytest.mark.parametrize("off", [0.8, 1.2])
 def test_physical_beats_the_prior_with_lidar_depth_and_a_wrong_visibility(visibility_m, off):
     clear = hall_frame("dry_light_20m")
-    foggy = replace(add_weather(clear, Medium(visibility_m)), depth_m=None)
+    foggy = without_depth(weathered(clear, Medium(visibility_m)))
     told = replace(
         foggy, conditions=replace(foggy.conditions, visibility_smoothed_m=visibility_m * off)
     )
-    restored = dehaze.physical_frame(told, told.calibration, DepthEstimator()).left
-    assert cv2.PSNR(restored, clear.left) > cv2.PSNR(dehaze.dark_channel(foggy.left), clear.left)
+    restored = left(dehaze.physical_frame(told, DepthEstimator()))
+    assert cv2.PSNR(restored, left(clear)) > cv2.PSNR(dehaze.dark_channel(left(foggy)), left(clear))
 
 
 def test_noise_is_not_amplified_without_bound():
     veil = np.random.default_rng(0).normal(190, 4, (360, 640, 3)).round().astype(np.uint8)
-    frame = hall_frame("dry_light_10m")
+    view = hall_frame("dry_light_10m").views["left"]
     for restored in (
         dehaze.dark_channel(veil),
-        dehaze.physical(veil, frame.depth_m + 99, frame.calibration.camera, 10),
+        dehaze.physical(veil, view.depth_m + 99, view.lens, 10),
     ):
         assert noise_levels(restored) < 1.1 * dehaze.MAX_NOISE_LEVELS
 
@@ -55,8 +54,8 @@ def test_noise_is_not_amplified_without_bound():
 def test_filter_removes_clutter_and_keeps_the_scene(data, medium):
     (kitti,) = source(data / "kitti_object", frames=8).sequences
     for clouds in (
-        [kitti.frame(i).clouds["lidar0"] for i in kitti.indices],
-        hall_frame("dry_light_10m").clouds.values(),
+        [kitti.frame(i).scans["lidar0"].cloud for i in kitti.indices],
+        [scan.cloud for scan in hall_frame("dry_light_10m").scans.values()],
     ):
         returns = [weather_cloud(cloud, medium, np.random.default_rng(0)) for cloud in clouds]
         removed, clutter = (

@@ -89,7 +89,7 @@ def test_3d_results_are_matched_in_space(mufora, square_bag):
 
 def test_a_constant_box_fails(mufora, square_bag):
     mufora("check", scenario(square_bag, "constant", sequence="dry"), "--out=run", code=1)
-    assert "found 0 of 6 (!); 1.00 false per frame" in failures("run")[0]
+    assert "found 0 of 6 (1 object) (!); 1.00 false per frame" in failures("run")[0]
 
 
 def test_a_silent_stack_fails_even_on_a_recording_of_a_good_one(mufora, square_bag):

@@ -5,21 +5,24 @@ import signal
 import cv2
 import numpy as np
 import pytest
+from nav_msgs.msg import Odometry
 from observer import LATCHED, stamp_ns
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Float32
-from support import LEFT_TOPIC, START_NS, hall_frame, table
+from support import LEFT_TOPIC, START_NS, hall_frame, left, table
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from mufora.messages import cdr
+from mufora.messages.camera_info import write_camera_info
 from mufora.messages.clouds import write_cloud
-from mufora.messages.images import write_camera_info, write_image
-from mufora.messages.transforms import Tree
+from mufora.messages.images import write_image
+from mufora.messages.transforms import write_transforms
 from mufora.ros import types
 
 HASHES = {
+    Odometry: "3cc97dc7fb7502f8714462c526d369e35b603cfc34d946e3f2eda2766dfec6e0",
     TFMessage: "e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087",
     Detection2DArray: "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968",
     Detection3DArray: "793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018",
@@ -77,9 +80,9 @@ def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora,
 
 def drivers(ros, frame):
     """Return a function that publishes the frame under /mufora/raw."""
-    tree, calibration = Tree(), frame.calibration
-    tree.edges = {"lidar": ("lens", calibration.camera_from_lidar["lidar1"])}
-    ros.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(tree.write(0))
+    view, scan = frame.views["left"], frame.scans["lidar1"]
+    edge = "lidar", "lens", np.linalg.inv(view.base_from_camera) @ scan.base_from_cloud
+    ros.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(write_transforms(0, [edge]))
     topics = {
         "/zed/zed_node/left/camera_info": CameraInfo,
         "/qb2_1/point_cloud": PointCloud2,
@@ -93,10 +96,10 @@ def drivers(ros, frame):
 
     def publish(number, *heard):
         lens, lidar = (cdr.header(START_NS + number * 10**8, name) for name in ("lens", "lidar"))
-        out[0].publish(write_camera_info(lens, calibration.camera))
-        out[1].publish(write_cloud(lidar, frame.clouds["lidar1"]))
+        out[0].publish(write_camera_info(lens, view.lens))
+        out[1].publish(write_cloud(lidar, scan.cloud))
         ros.spin(0.3)
-        out[2].publish(write_image(lens, frame.left, "bgra8"))
+        out[2].publish(write_image(lens, view.image, "bgra8"))
         ros.until(lambda: all(len(messages) > number for messages in heard))
 
     return publish
@@ -127,6 +130,6 @@ def test_restore_node_dehazes_and_filters(mufora, ros):
     images, clouds = ros.collect(Image, LEFT_TOPIC), ros.collect(PointCloud2, "/qb2_1/point_cloud")
     frame = hall_frame("fog_10m", 15)
     drivers(ros, frame)(0, images, clouds)
-    assert contrast(images[0]) > 1.5 * frame.left[:120, :, 1].std()
-    assert clouds[0].width < len(frame.clouds["lidar1"]) - 100
+    assert contrast(images[0]) > 1.5 * left(frame)[:120, :, 1].std()
+    assert clouds[0].width < len(frame.scans["lidar1"].cloud) - 100
     assert clouds[0].header.frame_id == "lidar"

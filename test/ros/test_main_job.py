@@ -102,7 +102,7 @@ def test_broken_files_cost_one_line_each_and_no_row(mufora, standin, yolo, tmp_p
     ("words", "expected"),
     [
         (["nowhere"], "nowhere: no such file"),
-        (["--model=gone.pt"], "gone.pt: no weights there"),
+        (["--model=gone.pt"], "gone.pt: no weights of a known family"),
         (["--device=cuda:63"], "--device cuda:63: torch finds"),
     ],
 )

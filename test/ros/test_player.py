@@ -20,9 +20,9 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from mufora.frames.arrays import make_cloud
-from mufora.messages import cdr
-from mufora.messages.transforms import Tree
-from mufora.sources.sequence import Stream
+from mufora.frames.transforms import Transforms
+from mufora.messages.transforms import add_message
+from mufora.sources.stream import Stream
 
 
 def answering(ros, topic=LEFT_TOPIC, qos=10):
@@ -163,8 +163,8 @@ def test_autoware_profile(mufora, ros, square_bag):
         "channel",
     ]
     assert list(clouds[0].data[12::16])[-2:] == [255, 255]
-    tree = Tree()
-    tree.add(cdr.load(serialize_message(transforms[-1]), cdr.TRANSFORMS))
+    tree = Transforms()
+    add_message(tree, serialize_message(transforms[-1]), static=True)
     assert tree.lookup("map", images[0].header.frame_id)[2, 3] == pytest.approx(1.62)
 
 
@@ -191,8 +191,8 @@ def test_everything_in_the_rviz_layout_is_published(mufora, ros):
         ros.collect(Detection3DArray, "/mufora/detections_3d"),
     )
     ros.follow(mufora.start("replay", "--sequence=fog_10m", "--start-offset=11.5", "--out=run"))
-    tree = Tree()
-    tree.add(cdr.load(serialize_message(transforms[0]), cdr.TRANSFORMS))
+    tree = Transforms()
+    add_message(tree, serialize_message(transforms[0]), static=True)
     for topic, messages in heard.items():
         header = getattr(messages[0], "markers", messages)[-1].header
         assert tree.lookup(layout["Global Options"]["Fixed Frame"], header.frame_id) is not None, (
@@ -216,8 +216,8 @@ def test_cyclone_dds_reads_our_images(mufora, square_bag):
 def test_large_clouds_all_arrive(mufora, ros, tmp_path):
     made, cloud = squares(5, ["dry"]), make_cloud(np.ones((3, 1_500_000)))
     (sequence,) = made.sequences
-    streams = {**sequence.streams, "lidar0": Stream(sequence.stamps_ns, lambda index: cloud)}
-    bag = write_bag(replace(made, sequences=[replace(sequence, streams=streams)]), tmp_path / "bag")
+    clouds = {"lidar0": Stream(sequence.stamps_ns, lambda index: cloud)}
+    bag = write_bag(replace(made, sequences=[replace(sequence, clouds=clouds)]), tmp_path / "bag")
     done, widths = ros.node.create_publisher(Header, "/done", 10), []
 
     def heard(message):

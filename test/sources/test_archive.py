@@ -11,7 +11,8 @@ from mufora.frames.arrays import transform
 from mufora.sources.archive import parse_name
 from mufora.sources.archive_calibration import read_calibration
 from mufora.sources.inventory import inventory
-from mufora.sources.readings import Readings, nearest
+from mufora.sources.pairing import nearest
+from mufora.sources.readings import Readings
 from mufora.sources.weather_log import read_weather_log
 
 
@@ -43,9 +44,9 @@ def test_tree_is_in_recorded_order_with_each_days_calibration(standin):
             sequence.frame(0),
             json.loads((standin / f"calib/{sequence.name[:10]}.json").read_text()),
         )
-        assert set(frame.parts()) == {"left", "right", "lidar0", "lidar1"}
+        assert {*frame.views, *frame.scans} == {"left", "right", "lidar0", "lidar1"}
         np.testing.assert_allclose(
-            frame.calibration.camera_from_lidar["lidar1"].ravel(),
+            sequence.first_rig.transforms.lookup("left", "lidar1").ravel(),
             stored["lidar1_to_cam0"],
             atol=1e-5,
         )
@@ -58,28 +59,27 @@ def test_one_folder_finds_the_files_above_it_and_a_copy_says_where_to_get_them(s
     next(copy.glob("*right*")).unlink()
     alone = source(copy)
     frame = alone.sequences[0].frame(0)
-    assert (frame.conditions.visibility_m, frame.calibration.camera_from_lidar) == (None, {})
-    assert frame.calibration.camera.fx == pytest.approx(481.21, abs=0.01)
+    assert (frame.conditions.visibility_m, frame.points().size) == (None, 0)
+    assert frame.views["left"].lens.fx == pytest.approx(481.21, abs=0.01)
     assert sum("github.com/hmcvlab" in problem for problem in alone.problems) == 2
     assert inventory(alone)["sequences"][0]["frames_without"] == {"right": 1}
     given = source(copy, calib=standin / "calib", fog_logs=standin / "fog").sequences[0].frame(0)
     assert given.conditions.visibility_m
-    assert len(given.calibration.camera_from_lidar) == 2
+    assert [scan.base_from_cloud is not None for scan in given.scans.values()] == [True, True]
 
 
 def test_real_ball_labels_project_onto_the_image_label_and_lie_on_the_floor(data):
-    calibration = read_calibration(data / "mufora/calib/2024-02-26.json")
+    rig = read_calibration(data / "mufora/calib/2024-02-26.json")
+    lookup, lens = rig.transforms.lookup, rig.cameras["left"].lens
     for unit in (0, 1):
         (file,) = data.glob(f"mufora/ball_labels/3d/*_10m_qb2_{unit}.json")
         centre = np.array(
             [[json.loads(file.read_text())["objects"][0]["centroid"][axis]] for axis in "xyz"]
         )
-        in_camera = transform(calibration.camera_from_lidar[f"lidar{unit}"], centre)
+        in_camera = transform(lookup("left", f"lidar{unit}"), centre)
         # A COCO box counts from the first pixel's corner, half a pixel before its centre.
-        assert (
-            np.hypot(*(np.ravel(calibration.camera.project(in_camera)) + 0.5 - (379.2, 99.8))) < 3
-        )
-        assert transform(calibration.base_from_camera, in_camera)[2, 0] == pytest.approx(
+        assert np.hypot(*(np.ravel(lens.project(in_camera)) + 0.5 - (379.2, 99.8))) < 3
+        assert transform(lookup("base_link", "left"), in_camera)[2, 0] == pytest.approx(
             0.32, abs=0.15
         )
 
@@ -102,7 +102,8 @@ def test_real_logs_are_read_whole_and_never_bridged(data):
     assert joined.at(int(logs[0].stamps_ns[-1]) + 2 * 10**9) == (None, None)
     middle_ns = int(logs[0].stamps_ns[100])
     around = logs[0].values[np.abs(logs[0].stamps_ns - middle_ns) <= 30 * 10**9]
-    assert joined.at(middle_ns) == (logs[0].values[100], pytest.approx(around.mean()))
+    plain = Readings(joined.stamps_ns, joined.values, plain_mean=True)
+    assert plain.at(middle_ns) == (logs[0].values[100], pytest.approx(around.mean()))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,17 +8,17 @@ import pytest
 from support import START_NS, source
 
 from mufora.errors import InputError
-from mufora.frames import rig
+from mufora.frames import mufora_rig
 from mufora.frames.arrays import make_cloud
-from mufora.frames.calibration import pose
+from mufora.frames.poses import shifted
 from mufora.messages import cdr
+from mufora.messages.camera_info import write_camera_info
 from mufora.messages.clouds import write_cloud
-from mufora.messages.images import write_camera_info
-from mufora.messages.transforms import Tree
+from mufora.messages.transforms import write_transforms
+from mufora.options import Options
 from mufora.playback.bag_writer import write_bag
+from mufora.playback.playlist import Playlist, TopicType
 from mufora.playback.profile import load_profile
-from mufora.playback.script import Script, TopicType
-from mufora.settings import Settings
 from mufora.sources.opening import open_source
 
 COUNTS = {
@@ -37,7 +37,7 @@ COUNTS = {
 
 
 def listed(path):
-    opened = open_source(Settings.load(source=path), only_to_list=True)
+    opened = open_source(Options.load(source=path).source, only_to_list=True)
     return sum(topic.messages for topic in opened.topics), opened.problems
 
 
@@ -108,30 +108,30 @@ def test_damage_never_crashes(data, tmp_path, name):
     assert survived
 
 
-def test_an_ambiguous_camera_is_asked_for(data):
+def test_left_topic_scores_one_camera(data):
     bag = data / "bags/sensor_mcap/test.mcap"
-    with pytest.raises(InputError, match="choose one with --left-topic"):
-        source(bag)
     frame = source(bag, left_topic="/img_node/intensity_image").sequences[0].frame(1)
-    assert frame.left.ndim == 3
-    assert frame.clouds["lidar0"].size > 1000
+    assert list(frame.scored) == list(frame.views) == ["intensity"]
+    assert frame.scans["lidar0"].cloud.size > 1000
 
 
 @pytest.fixture
 def foreign(tmp_path):
     """A bag as another team records it, whose LiDAR has a clock of its own."""
-    tree, jpeg = Tree(), cv2.imencode(".jpg", np.full((360, 640, 3), 90, np.uint8))[1].ravel()
-    tree.edges = {
-        "eye": ("base_link", rig.BASE_FROM_CAMERA),
-        "roof": ("base_link", pose(np.eye(3), (1, 0, 2))),
-    }
+    jpeg = cv2.imencode(".jpg", np.full((360, 640, 3), 90, np.uint8))[1].ravel()
+    edges = [
+        ("eye", "base_link", mufora_rig.BASE_FROM_CAMERA),
+        ("roof", "base_link", shifted(1, 0, 2)),
+    ]
     with write_bag(tmp_path / "drive") as bag:
-        bag.write("/tf_static", TopicType(cdr.TRANSFORMS, True), START_NS, tree.write(0))
+        bag.write(
+            "/tf_static", TopicType(cdr.TRANSFORMS, True), START_NS, write_transforms(0, edges)
+        )
         for number in range(4):
             now_ns = START_NS + number * 10**8
             eye, roof = cdr.header(now_ns, "eye"), cdr.header(now_ns - 37 * 10**9, "roof")
             for topic, kind, raw in [
-                ("/front/camera_info", cdr.CAMERA_INFO, write_camera_info(eye, rig.CAMERA)),
+                ("/front/camera_info", cdr.CAMERA_INFO, write_camera_info(eye, mufora_rig.LENS)),
                 (
                     "/front/image/compressed",
                     cdr.COMPRESSED_IMAGE,
@@ -155,21 +155,24 @@ def foreign(tmp_path):
 def test_sensors_are_found_by_type(foreign):
     opened = source(foreign)
     frame = opened.sequences[0].frame(2)
-    assert set(frame.parts()) == {"left", "lidar0"}
+    assert {*frame.views, *frame.scans} == {"front", "lidar0"}
     assert (
         frame.conditions.weather,
         frame.conditions.visibility_m,
         frame.conditions.rain_rate_mmh,
     ) == ("fog", 42, None)
-    in_base = frame.calibration.base_from_camera @ frame.calibration.camera_from_lidar["lidar0"]
+    in_base = frame.scans["lidar0"].base_from_cloud
     np.testing.assert_allclose(in_base[:3, 3], (1, 0, 2), atol=1e-9)
     assert ["/points are -37.000 s off" in problem for problem in opened.problems] == [True]
 
 
 def test_topics_pass_once_each_but_never_the_clock_or_results(foreign):
-    script = Script(source(foreign), Settings.load(), [load_profile()])
+    playlist = Playlist(source(foreign), Options.load(), [load_profile()])
     sent = [
-        m.topic for step in script.steps(script.timeline.cues()) for m in step.messages if m.write()
+        m.topic
+        for step in playlist.steps(playlist.timeline.slots())
+        for m in step.messages
+        if m.write()
     ]
     assert {
         sent.count(t)

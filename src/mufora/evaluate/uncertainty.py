@@ -47,7 +47,7 @@ def subsets(count: int) -> Array:
     """Return which of so many units each subset holds: the whole first, and none if too few."""
     if count < MIN_UNITS:
         return np.ones((1, count), int)
-    if 2**count - 1 <= SUBSETS:
+    if count <= SUBSETS.bit_length():
         return np.array(list(product((1, 0), repeat=count))[:-1])
     halves = np.random.default_rng(0).integers(2, size=(SUBSETS - 1, count))
     return np.vstack([np.ones(count, int), halves])

@@ -67,7 +67,8 @@ def intensity(cloud: Cloud) -> Array | None:
 def transform(target_from_source: Array, xyz: Array) -> Array:
     """Move 3 x N points."""
     matrix = target_from_source.astype(xyz.dtype)
-    moved: Array = matrix[:3, :3] @ xyz
+    with np.errstate(invalid="ignore"):  # Some drivers mark a missing return as infinite.
+        moved: Array = matrix[:3, :3] @ xyz
     moved += matrix[:3, 3:]
     return moved
 

@@ -34,7 +34,8 @@ class BagWriter:
                 _FOREVER,
                 False,
             )
-            known = kind.type in cdr.store().types
+            # Readers check the hash against the definition, wherever that can be parsed.
+            known = cdr.learn(kind.type, kind.definition)
             self._connections[topic] = self._writer.add_connection(
                 topic,
                 kind.type,

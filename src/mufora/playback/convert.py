@@ -17,6 +17,7 @@ from mufora.frames.classes import COCO91
 from mufora.frames.detections import ANY_CLASS
 from mufora.messages import topics
 from mufora.messages.frame_info import write_frame_info
+from mufora.messages.results import is_result_type
 from mufora.options import Options
 from mufora.pipeline.ahead import ahead
 from mufora.pipeline.stages import Stages
@@ -47,6 +48,9 @@ def to_bag(source: Source, options: Options, path: Path, storage: str) -> list[s
                 if raw := message.serialized(problems):
                     bag.write(message.topic, kinds[message.topic], message.stamp_ns, raw)
             progress.step()
+    results = (t.name for t in source.topics or () if is_result_type(t.type))
+    if dropped := [name for name in results if name not in kinds and "/mufora/" not in name]:
+        problems.append(f"results are left out, unless --labels names them: {', '.join(dropped)}")
     return [*notes, *(problem for problem in problems if problem not in source.problems)]
 
 

@@ -22,7 +22,7 @@ from mufora.playback.schedule import Message, Schedule
 from mufora.playback.timeline import Slot, Timeline
 from mufora.sources.cameras import unscored_cameras
 from mufora.sources.sequence import Sequence, Source
-from mufora.sources.stream import Role
+from mufora.sources.stream import Recorded, Role
 
 _READ_AHEAD = 2
 _SENSOR_TYPES = (*cdr.IMAGES, cdr.CLOUD)
@@ -53,7 +53,7 @@ class Playlist:
         source: Source,
         options: Options,
         profiles: list[Profile],
-        can_publish: Callable[[str], bool] = lambda type_name: True,
+        can_publish: Callable[[Recorded], bool] = lambda topic: True,
     ) -> None:
         player, sequences = options.player, source.sequences
         self._source, self._options, self._stages = source, options, Stages.of(options)

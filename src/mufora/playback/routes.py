@@ -21,8 +21,7 @@ class Routes:
     sequence: Sequence
     options: Options
     profiles: list[Profile]
-    can_publish: Callable[[str], bool]
-    """Whether a type can be sent."""
+    can_publish: Callable[[Recorded], bool]
 
     @cached_property
     def recorded(self) -> list[Recorded]:
@@ -33,7 +32,7 @@ class Routes:
             for topic in self.sequence.recorded
             if topic.topic not in kept_back
             and topic.topic not in self.readings
-            and self.can_publish(topic.type)
+            and self.can_publish(topic)
         ]
 
     @cached_property

@@ -66,7 +66,9 @@ def _reach(subject: tuple[Any, ...], analysis: Analysis) -> str:
     if analysis.envelope is None:
         return ""
     reach = analysis.envelope.reach
-    reach = reach[(reach[SUBJECT] == subject).all(axis=1) & (reach.label == analysis.main_class)]
+    reach = reach[
+        (reach[SUBJECT] == list(subject)).all(axis=1) & (reach.label == analysis.main_class)
+    ]
     if reach.empty or not reach.reach_m.max():
         return ""
     rate = percent(REQUIRED_RATE)

@@ -46,6 +46,8 @@ class Role(Enum):
     CLOUD = auto()
     VISIBILITY = auto()
     RAIN = auto()
+    LABELS = auto()
+    """Ground truth, which goes into a converted bag but never to a stack."""
     UNCHANGEABLE = auto()
     """It shows the surroundings in a form that cannot be given weather, as raw packets do."""
     UNAFFECTED = auto()

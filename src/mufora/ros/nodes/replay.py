@@ -31,9 +31,14 @@ from mufora.ros.types import installed, learn
 from mufora.sources.cameras import require_cameras
 from mufora.sources.opening import open_source
 from mufora.sources.sequence import Source
+from mufora.sources.stream import Recorded, Role
 
 _LARGE = (*cdr.IMAGES, cdr.CLOUD)
 _NOT_OURS = {*PaperOptions.names(), *ClusterOptions.names()}
+
+
+def _can_publish(topic: Recorded) -> bool:
+    return topic.role is not Role.LABELS and bool(installed(topic.type))
 
 
 class Replay(Node):
@@ -49,9 +54,7 @@ class Replay(Node):
             require_cameras(source)
         # The dataset's names are always there. A topic that nobody hears costs nothing.
         profiles = list(dict.fromkeys([load_profile(), load_profile(options.player.profile)]))
-        self._playlist = playlist = Playlist(
-            source, options, profiles, lambda name: bool(installed(name))
-        )
+        self._playlist = playlist = Playlist(source, options, profiles, _can_publish)
         playlist.counts_points = options.scoring.fuse
         playlist.framed_only = bool(options.detector.models) and not (
             options.stack.wait_for or options.output.record
@@ -102,7 +105,7 @@ class Replay(Node):
         return images
 
     def _announce(self, source: Source) -> None:
-        recorded = [topic for sequence in source.sequences for topic in sequence.recorded]
+        recorded = [t for s in source.sequences for t in s.recorded if t.role is not Role.LABELS]
         problems, sensors = list(source.problems), []
         if lacking := sorted({f"{t.topic} ({t.type})" for t in recorded if not installed(t.type)}):
             problems.append(
@@ -170,7 +173,7 @@ class Replay(Node):
             raise
         if self._bag:
             self.wait(lambda: False, 0.2)  # For the last frame's results.
-        warn(self._problems)
+        warn([problem for problem in self._problems if problem not in self._warned])
         self._status.tell(
             "finished", frames=self._sent, problems=list(dict.fromkeys(self._problems))
         )

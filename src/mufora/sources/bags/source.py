@@ -69,11 +69,12 @@ class _Bag:
         conditions = bag.get(topics.CONDITIONS)
         self._infos = own.read_infos(conditions, problems) if conditions else []
         self._roles = roles = find_roles(bag, options, own.sensor_names(self._infos))
-        self._role_of = {topic.name: roles.of(topic) for topic in bag.values() if _passes(topic)}
         wanted = ["/" + entry.lstrip("/") for entry in options.truth.labels]
         self._label_topics = [bag[name] for name in wanted if name in bag]
         for topic in self._label_topics:
             require_label_type(topic)
+        self._role_of = {topic.name: roles.of(topic) for topic in bag.values() if _passes(topic)}
+        self._role_of |= {topic.name: (Role.LABELS, "") for topic in self._label_topics}
         stamped = [
             *(camera.images for camera in roles.cameras.values()),
             *roles.clouds.values(),
