@@ -87,20 +87,21 @@ def beyond_noise(unit, before, after):
         ((1, 700), 0.9),
         ((12, 100), 0.99),
         ((3, 900), 0.95),
+        ((1, 3000), 0.98),
     ],
     ids=str,
 )
 def test_equal_detectors_differ_in_at_most_5_percent_of_trials(shape, memory, rate):
-    rng, unit = np.random.default_rng(0), units(targets(*shape, bool(memory)))
+    rng, unit = np.random.default_rng(0), units(targets(*shape, bool(memory)), long=True)
     verdicts = [
         beyond_noise(unit, *(drifting_hits(rng, shape, memory, rate) for _ in range(2)))
         for _ in range(1000)
     ]
-    assert np.mean(verdicts) <= 0.065  # Two standard errors above 5%.
+    assert np.mean(verdicts) <= 0.06  # 1,000 trials leave a standard error of 0.007.
 
 
 def test_a_real_difference_is_found():
-    rng, unit = np.random.default_rng(0), units(targets(12, 100))
+    rng, unit = np.random.default_rng(0), units(targets(12, 100), long=True)
     verdicts = [
         beyond_noise(unit, *(drifting_hits(rng, (12, 100), 0.9, rate) for rate in (0.95, 0.7)))
         for _ in range(100)
@@ -112,5 +113,5 @@ def test_a_real_difference_is_found():
     ("frames", "stamped", "expected"), [(6, False, True), (5, False, None), (6, True, None)]
 )
 def test_all_against_none_differs_or_is_unknown_but_never_noise(frames, stamped, expected):
-    unit = units(targets(1, frames, stamped))
+    unit = units(targets(1, frames, stamped), long=True)
     assert beyond_noise(unit, np.ones(frames), np.zeros(frames)) is expected

@@ -69,7 +69,7 @@ class Weights:
         """Return a place in the cache that changes with the weights, our code and its `makers`."""
         here = Path(__file__).parent
         code = [
-            here / "networks" / f"{self.family}.py",
+            *sorted(here.glob(f"networks/{self.family}.py")),
             *sorted(here.glob("c*.py")),
             here / "spec.py",
         ]

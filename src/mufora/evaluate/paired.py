@@ -87,7 +87,7 @@ def difference(before: Side, after: Side, condition: int | None = None) -> pd.Da
         both = both[both.truth != ""]
     if both.empty:
         return pd.DataFrame(columns=COLUMNS)
-    unit = units(both)
+    unit = units(both, long=True)
     count = int(unit.max()) + 1
     chosen = subsets(count)
     old = before.measures(pd.Series(unit, both.before), chosen, labelled)

@@ -16,13 +16,22 @@ MIN_UNITS = 6
 SUBSETS = 511
 
 
-def units(rows: pd.DataFrame) -> Array:
-    """Number what can pass as independent: unrelated images, and blocks of each recording."""
-    sequence, stamps_ns = pd.factorize(rows.sequence)[0], rows.stamp_ns.to_numpy()
-    starts_ns = np.full(sequence.max(initial=0) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(starts_ns, sequence, stamps_ns)
-    block = (stamps_ns - starts_ns[sequence]) // BLOCK_NS
-    part = np.where(rows.stamped.to_numpy(), block, pd.factorize(rows.frame)[0])
+def units(rows: pd.DataFrame, long: bool = False) -> Array:
+    """Number what can pass as independent: unrelated images, and blocks of each recording.
+
+    `long` blocks grow with the data, so that a slow drift does not pass for a change.
+    """
+    sequence, stamped = pd.factorize(rows.sequence)[0], rows.stamped.to_numpy()
+    stamps_ns = rows.stamp_ns.groupby(sequence)
+    elapsed_ns = (rows.stamp_ns - stamps_ns.transform("min")).to_numpy()
+    lengths_ns = (stamps_ns.max() - stamps_ns.min()).to_numpy() + 1.0
+    blocks = np.rint(lengths_ns / BLOCK_NS)
+    if long and stamped.any():
+        total_ns = lengths_ns[np.unique(sequence[stamped])].sum()
+        longest_ns = min(total_ns / MIN_UNITS, np.sqrt(total_ns * BLOCK_NS))
+        blocks = np.minimum(blocks, np.ceil(lengths_ns / longest_ns - 1e-6))
+    block = (elapsed_ns * (blocks / lengths_ns)[sequence]).astype(int)
+    part = np.where(stamped, block, pd.factorize(rows.frame)[0])
     return np.asarray(pd.factorize(sequence * (part.max(initial=0) + 1) + part)[0])
 
 
