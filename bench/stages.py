@@ -24,17 +24,18 @@ from mufora.sources.hall import open_hall
 from mufora.weather.lidar import weather_cloud
 from mufora.weather.medium import Medium
 from mufora.weather.stage import add_weather
+from mufora.weather.weather import Weather
 
 
 def _with_points(frame: Frame, count: int) -> Frame:
-    first, second = frame.clouds.values()
-    return replace(frame, clouds={"lidar0": first, "lidar1": np.resize(second, count - len(first))})
+    first, second = (scan.cloud for scan in frame.scans.values())
+    return frame.with_clouds({"lidar1": np.resize(second, count - len(first))})
 
 
 def _open3d(frame: Frame) -> None:
     import open3d
 
-    xyz = frame.calibration.merge(frame.clouds).T.astype(float)
+    xyz = frame.points().T.astype(float)
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(xyz))
     _, floor = cloud.segment_plane(0.08, 3, 100)
     cloud.select_by_index(floor, invert=True).cluster_dbscan(0.3, 3)
@@ -52,15 +53,19 @@ def main() -> None:
     parser.add_argument("--archive", type=Path, help="a large tree, to time `mufora info` on")
     arguments = parser.parse_args()
     frame = next(s for s in open_hall().sequences if s.name == "dry_light_10m").frame(0)
-    boxes = Detections.of(frame.labels.xyxy, frame.labels.score, frame.labels.label)
+    labels = frame.labels["left"]
+    boxes = Detections.of(labels.xyxy, labels.score, labels.label)
     for count in (60_000, 240_000):
         dense = _with_points(frame, count)
         peer = {"Open3D": partial(_open3d, dense)} if find_spec("open3d") else {}
         show(
             f"fusion, {count} points",
-            side_by_side({"mufora": partial(fuse, dense, boxes), **peer}, 5),
+            side_by_side({"mufora": partial(fuse, dense, "left", boxes), **peer}, 5),
         )
-    estimate, bare = DepthEstimator(), replace(frame, depth_m=None)
+    estimate, bare = (
+        DepthEstimator(),
+        replace(frame, views={n: replace(v, depth_m=None) for n, v in frame.views.items()}),
+    )
     for medium in (
         Medium(30),
         Medium(30, patchiness=0.3),
@@ -68,15 +73,14 @@ def main() -> None:
         Medium(rain_mmh=100),
         Medium(snow_mmh=2.5),
     ):
+        weather = Weather.steady(medium)
         calls = {
-            "depth known": partial(add_weather, frame, medium),
-            "with depth from LiDAR": lambda m=medium: add_weather(
-                replace(frame, depth_m=estimate(bare)), m
-            ),
+            "depth known": lambda w=weather: add_weather(estimate(frame), w),
+            "with depth from LiDAR": lambda w=weather: add_weather(estimate(bare), w),
         }
         show(f"stereo pair and two clouds, {medium}", side_by_side(calls, 15))
     rainy = weather_cloud(
-        np.concatenate([frame.clouds["lidar1"], frame.clouds["lidar1"][:23_800]]),
+        np.concatenate([frame.scans["lidar1"].cloud, frame.scans["lidar1"].cloud[:23_800]]),
         Medium(rain_mmh=60),
         np.random.default_rng(0),
     ).cloud
@@ -86,18 +90,16 @@ def main() -> None:
             {"mufora": partial(find_clutter, rainy), "DROR on a k-d tree": partial(_dror, rainy)}, 9
         ),
     )
-    foggy = add_weather(frame, Medium(30))
+    foggy = add_weather(estimate(frame), Weather.steady(Medium(30)))
     for size in ((640, 360), (1920, 1080)):
-        images = cycle([cv2.resize(foggy.left, size)])
+        images = cycle([cv2.resize(foggy.views["left"].image, size)])
         show(
             f"dark channel prior, {size}",
             side_by_side({"mufora": lambda i=images: dehaze.dark_channel(next(i))}, 15),
         )
     show(
         "physical dehazing, pair",
-        side_by_side(
-            {"mufora": partial(dehaze.physical_frame, foggy, foggy.calibration, estimate)}, 9
-        ),
+        side_by_side({"mufora": partial(dehaze.physical_frame, foggy, estimate)}, 9),
     )
     run, ours = (
         partial(subprocess.run, check=True, stdout=subprocess.DEVNULL),

@@ -6,18 +6,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mufora.frames.arrays import make_cloud
+from mufora.options import Options
 from mufora.playback.convert import to_bag
 from mufora.ros.graph import dds_environment
-from mufora.settings import Settings
 from mufora.sources.hall import open_hall
-from mufora.sources.sequence import Source, Stream
+from mufora.sources.hall.recordings import RIG
+from mufora.sources.sequence import Sequence, Source
+from mufora.sources.stream import Stream
 
 IMAGES = [f"/zed/zed_node/{side}/image_rect_color" for side in ("left", "right")]
 CLOUDS = [f"/qb2_{unit}/point_cloud" for unit in (0, 1)]
@@ -31,7 +32,11 @@ def _set() -> dict:
     """Two images and two clouds: 2.1 MB."""
     frame, rng = open_hall().sequences[12].frame(0), np.random.default_rng(0)
     clouds = [make_cloud(rng.random((3, n)), intensity=np.ones(n, "u4")) for n in (12_000, 33_000)]
-    return {"left": frame.left, "right": frame.right, "lidar0": clouds[0], "lidar1": clouds[1]}
+    return {
+        **{name: view.image for name, view in frame.views.items()},
+        "lidar0": clouds[0],
+        "lidar1": clouds[1],
+    }
 
 
 def _node(name: str):
@@ -107,12 +112,11 @@ def main() -> None:
         return
     stamps_ns = 10**18 + 10**8 * np.arange(count)
     streams = {name: Stream(stamps_ns, lambda _, part=part: part) for name, part in _set().items()}
-    sequence = replace(
-        open_hall().sequences[12], stamps_ns=stamps_ns, streams=streams, frame_conditions=None
-    )
+    images = {name: streams.pop(name) for name in ("left", "right")}
+    sequence = Sequence("sets", stamps_ns, images, streams, ("left",), lambda stamp_ns: RIG)
     with tempfile.TemporaryDirectory() as name:
         bag = Path(name) / "bag"
-        to_bag(Source("sets", "made", [sequence]), Settings.load(), bag, "mcap")
+        to_bag(Source("sets", "made", [sequence]), Options.load(), bag, "mcap")
         os.sync()
         for turn in range(3):
             rates = []

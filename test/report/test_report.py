@@ -63,7 +63,6 @@ def test_figures_are_also_files(run):
     assert {file.name for file in (run / "figures").iterdir()} >= {
         "envelope_1.png",
         "envelope_1.pdf",
-        "visibility_1.pdf",
     }
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 VISIBILITY_EDGES_M = np.array([0, 10, 15, 20, 30, 50, 75, 100, 150, 300, 1000, np.inf])
 RATE_EDGES_MMH = np.array([0, 1, 2.5, 5, 10, 20, 40, 60, 80, 100, np.inf])
-_MILDEST_FIRST = ["dry", "rain", "snow", "fog"]
+_MILDEST_FIRST = ["dry", "", "rain", "snow", "fog"]
 _BRIGHTEST_FIRST = ["light", "", "dim", "dark"]
 _WEATHER_STEPS = ("fog=", "rain=", "snow=")
 

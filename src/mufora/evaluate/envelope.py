@@ -46,11 +46,16 @@ def envelope(trials: Trials) -> Envelope | None:
     lost = [
         (*key, *_lost(own)) for key, own in unmixed(foggy, conditions).groupby([*SUBJECT, "at_m"])
     ]
+    # What is missed without any fog is not lost to it.
+    without = targets[targets.weather.isin(["dry", ""])]
+    without = unmixed(without, conditions).groupby([*SUBJECT, "at_m"]).hit.mean()
     lost_columns = ["distance_m", "targets", "lost_at_visibility_m", "held_from_visibility_m"]
     return Envelope(
         cells.rename(columns={"at_m": "distance_m"}).drop(columns=["median_m", "farthest_found_m"]),
         pd.DataFrame(reach),
-        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns]),
+        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns]).join(
+            without.rename("rate_without_fog"), on=[*SUBJECT, "distance_m"]
+        ),
     )
 
 

@@ -24,7 +24,8 @@ from mufora.report.paper import PaperResults
 _DERIVED = ("summary.csv", "report.html", "tables", "figures")
 _UNITS = (
     f"An interval needs {MIN_UNITS} units: unrelated images, or blocks of a recording that last "
-    f"about {BLOCK_NS // 10**9} s or more. With fewer, it is unknown whether a change exceeds the noise."
+    f"about {BLOCK_NS // 10**9} s or more. With fewer, it is unknown whether a change exceeds the "
+    "noise."
 )
 _CHOICES = (
     "Our choices, where the paper is silent: left images, evenly spaced; `light` for dry; for fog, "

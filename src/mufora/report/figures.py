@@ -43,7 +43,7 @@ def panels(count: int, height: float = 3.3, **shared: Any) -> tuple[Figure, Any]
 
 
 def log_axis(axis: Any) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(ScalarFormatter())
     axis.set_minor_formatter(NullFormatter())
 
@@ -65,7 +65,7 @@ def weather_curves(analysis: Analysis) -> Iterator[Plot]:
         rows = rows.assign(level=rows[measure.total]).dropna(subset="level")
         rows = rows if weather == "fog" else pd.concat([rows, clear])
         for number, title, own in _subjects(rows, analysis):
-            if (own.weather == weather).any():
+            if own.level.nunique() > 1 and (own.weather == weather).any():
                 figure = _curves(
                     own, title, f"{name} ({measure.unit})", share, log=weather == "fog"
                 )

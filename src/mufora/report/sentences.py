@@ -58,7 +58,7 @@ def _found(targets: pd.DataFrame, analysis: Analysis) -> str:
         cells.loc[cells.detection_rate.idxmax()],
         cells.loc[cells.detection_rate[::-1].idxmin()],
     )
-    ends = (f"{cell.found} of {cell.targets} in {cell.condition}" for cell in (best, worst))
+    ends = (f"{cell.found} of {cell.targets} in {_air(cell.condition)}" for cell in (best, worst))
     return f"{text}: {', and '.join(ends)}"
 
 
@@ -75,14 +75,14 @@ def _reach(subject: tuple[Any, ...], analysis: Analysis) -> str:
     if reach.reach_low_m.max():
         best = reach.loc[reach.reach_low_m.idxmax()]
         return (
-            f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in {best.condition} "
+            f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in {_air(best.condition)} "
             f"({counted(best.objects, 'object')})."
         )
     best = reach.loc[reach.reach_m.idxmax()]
     end = ", the farthest tested" if best.reach_m == best.farthest_tested_m else ""
     return (
-        f" Its best reach is {best.reach_m:.4g} m ({best.condition}{end}), on too little data to "
-        f"show a rate of {rate}."
+        f" Its best reach is {best.reach_m:.4g} m in {_air(best.condition)}{end}, on too little "
+        f"data to show a rate of {rate}."
     )
 
 
