@@ -91,10 +91,6 @@ def squares(frames=6, weathers=("dry", "fog")) -> Source:
     return Source("squares", "made", sequences)
 
 
-def renamed(made: Source, name: str) -> Source:
-    return replace(made, sequences=[replace(made.sequences[0], name=name)])
-
-
 def find_square(image):
     rows, columns = np.nonzero(image[1:, :, 0] > 200)
     if not len(rows):

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import find_square, renamed, squares, write_bag
+from support import find_square, squares, write_bag
 
 import mufora
 from mufora.check.judge import Verdict
@@ -19,7 +19,10 @@ NASTY = '=cmd()<script>document.title="run"</script>$\\frac$, "x"'
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nasty")
-    bag = write_bag(renamed(squares(6, ["fog"]), NASTY), folder / "bag")
+    (made,) = squares(6, ["fog"]).sequences
+    levels = [replace(made.conditions, visibility_smoothed_m=m) for m in range(20, 80, 10)]
+    made = replace(made, name=NASTY, frame_conditions=levels)
+    bag = write_bag(Source("squares", "made", [made]), folder / "bag")
     return mufora.benchmark(bag, {NASTY: find_square}, out=folder / "run").folder
 
 
@@ -63,6 +66,7 @@ def test_figures_are_also_files(run):
     assert {file.name for file in (run / "figures").iterdir()} >= {
         "envelope_1.png",
         "envelope_1.pdf",
+        "visibility_1.pdf",
     }
 
 
