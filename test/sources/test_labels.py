@@ -117,6 +117,7 @@ SAVED = {
     "plain.csv": lambda rows: rows.to_csv(index=False),
     "german.csv": lambda rows: "\ufeff" + rows.to_csv(index=False, sep=";", decimal=","),
     "titled.csv": lambda rows: "Labels\n\n" + rows.rename(columns=str.title).to_csv(sep="\t"),
+    "upper.csv": lambda rows: rows.to_csv(index=False).upper(),
     "rows.json": lambda rows: rows.to_json(orient="records"),
 }
 

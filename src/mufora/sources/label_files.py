@@ -80,7 +80,9 @@ class _Rows:
             names.read(text, table.path) if text else "" for text in table.texts("label")
         ]
         self._ids, self._sequences = table.texts("id"), table.texts("sequence")
-        self._cameras, self._frame_ids = table.texts("camera"), table.texts("frame_id", BASE)
+        cameras = {name.lower(): name for sequence in source.sequences for name in sequence.images}
+        self._cameras = [cameras.get(name.lower(), name) for name in table.texts("camera")]
+        self._frame_ids = table.texts("frame_id", BASE)
         self._frames = table.texts("frame")
         self._stamps_ns = table.stamps_ns() if "stamp" in table else None
         self._numbers = table.numbers(*(SOLID if table.in_3d else BOX))
@@ -88,11 +90,10 @@ class _Rows:
             table.numbers(column).ravel() for column in ("range_m", "occlusion", "counts")
         )
         self._require_sound()
-        cameras = {name for sequence in source.sequences for name in sequence.images}
         if not table.in_3d and not any(self._cameras):
             _only_camera(source, table.path)
-        elif not table.in_3d and (unknown := set(self._cameras) - cameras):
-            cause = f"camera {min(unknown)!r} is none of {', '.join(sorted(cameras))}"
+        elif not table.in_3d and (unknown := set(self._cameras) - set(cameras.values())):
+            cause = f"camera {min(unknown)!r} is none of {', '.join(sorted(cameras.values()))}"
             raise table.fault(self._cameras.index(min(unknown)), cause)
         self.count = len(self._names)
         self.unused: set[int] = set(range(self.count))

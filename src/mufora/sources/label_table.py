@@ -111,5 +111,5 @@ def _of_json(records: list[Any]) -> Table | None:
         if isinstance(box := record.pop("xyxy", None), list):
             record.update(zip(BOX, box, strict=False))
     header = list(dict.fromkeys(key for record in records for key in record))
-    rows = [["" if r.get(key) is None else str(r[key]) for key in header] for r in records]
+    rows = [["" if r.get(key) is None else str(r[key]).strip() for key in header] for r in records]
     return Table(",", header, list(enumerate(rows, 1)))
