@@ -8,6 +8,7 @@ import pytest
 from support import START_NS, find_square, info, score, square_box, squares, table, write_bag
 
 import mufora
+from mufora.errors import InputError
 from mufora.evaluate.envelope import stopping_speed_kmh
 from mufora.frames import Conditions, Detections
 from mufora.options import ScoringOptions
@@ -133,3 +134,16 @@ def test_a_threshold_below_min_score_is_really_applied(data, yolo, tmp_path):
     assert 0.3 <= high.score.min() < 0.7
     assert high.matched.sum() == low.matched.sum()
     assert info(tmp_path / "high")["settings"]["min_score"] == 0.3
+
+
+@pytest.mark.parametrize("recorded", ["dry", "rain", "fog"])
+def test_where_a_distance_is_lost_stands_beside_the_rate_without_fog(drive_bag, tmp_path, recorded):
+    options = {"labels": "/truth", "frames": 1, "recorded_weather": recorded, "classes": "car"}
+    assert score(drive_bag, tmp_path / "a", **options).envelope.lost.empty
+    lost = score(drive_bag, tmp_path / "b", fog=20, **options).envelope.lost
+    assert set(lost.rate_without_fog.dropna()) == ({1} if recorded == "dry" else set())
+
+
+def test_stated_weather_that_the_source_contradicts_is_refused(tmp_path):
+    with pytest.raises(InputError, match="states its own"):
+        score("hall", tmp_path, recorded_weather="snow")

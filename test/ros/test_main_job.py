@@ -85,14 +85,16 @@ def test_weather_and_remedies_give_the_same_rows_in_both_drivers(mufora, yolo):
     )
 
 
-def test_broken_files_cost_one_line_each_and_no_row(mufora, standin, yolo, tmp_path):
+def test_broken_files_cost_one_warning_each_and_no_row(mufora, standin, yolo, tmp_path):
     (original,) = standin.glob("**/*rain_20mm*")
     folder = shutil.copytree(original, tmp_path / original.name)
     image, cloud = min(folder.glob("*left*.png")), max(folder.glob("*qb2_1*.pcd"))
     for file in (image, cloud):
         file.write_bytes(file.read_bytes()[:5000])
     lines = mufora("replay", folder, "--model", yolo, "--out=run").splitlines()
-    assert [sum(file.name in line for line in lines) for file in (image, cloud)] == [1, 1]
+    for file in (image, cloud):
+        starts = sorted(line.split()[0] for line in lines if file.name in line)
+        assert starts == ["Problem:", "warning:"]
     assert any("github.com/hmcvlab" in line for line in lines)
     assert table("run").status.tolist() == ["unreadable", "ok", "ok", "ok"]
     assert table("run", "summary").frames[0] == 3

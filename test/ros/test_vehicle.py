@@ -64,7 +64,8 @@ def test_a_stack_that_reads_a_withheld_topic_stops_the_run(mufora, tmp_path):
     extra = [("/camera/front/depth", bagfile.depth_image)]
     bag = Drive(0.3).write(tmp_path / "bag", labels="3d", extra=extra)
     stack = f"cameras {CAMERAS} --also /camera/front/depth sensor_msgs/msg/Image"
-    assert "subscribes to /camera/front/depth" in check(mufora, bag, stack, fog=100, code=2)
+    (line,) = check(mufora, bag, stack, fog=100, code=2).splitlines()
+    assert "subscribes to /camera/front/depth" in line
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,25 @@ def test_a_source_with_poses_publishes_tf_and_odometry(mufora, ros, tmp_path):
         expected = made.map_from_base(stamp_ns(cloud))[:2, 3]
         assert (place.x, place.y) == pytest.approx(expected, abs=1e-3)
     assert [m.twist.twist.linear.x for m in odometry] == pytest.approx([13] * len(edges), abs=0.01)
+
+
+def test_a_lidar_stack_is_judged_on_every_scan_whatever_the_other_sensors_do(mufora, tmp_path):
+    lidars = [Lidar("a", rate_hz=2, offset_s=0), Lidar(rings=64, columns=1024)]
+    bag = Drive(cameras=[Camera(rate_hz=2)], lidars=lidars).write(tmp_path / "bag", labels="3d")
+    assert "PASSED" in check(mufora, bag, "lidar /lidar/top/points", record="recorded")
+    assert table("run").stamp_ns.tolist() == Drive().stamps("top")
+    assert "/truth" in mufora("info", "recorded", "--labels=/truth")
+
+
+def test_a_scan_that_several_images_share_is_judged_once(mufora, tmp_path):
+    made = Drive(0.4, [Camera(rate_hz=30)], [Lidar(rings=64, columns=1024)])
+    stack = "lidar /lidar/top/points --also /camera/front/image_rect sensor_msgs/msg/Image"
+    said = check(mufora, made.write(tmp_path / "bag", labels="3d"), stack)
+    assert table("run").stamp_ns.tolist() == made.stamps("top")
+    assert "10 results/s" in said
+
+
+def test_a_stack_that_reads_only_radar_is_not_tested_by_fog(mufora, tmp_path):
+    bag = Drive(0.2).write(tmp_path / "bag", labels="3d", extra=[("/radar", bagfile.radar_cloud)])
+    said = check(mufora, bag, "lidar /radar", fog=10, code=2)
+    assert "no sensor that gets the added weather" in said

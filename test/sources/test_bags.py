@@ -180,3 +180,23 @@ def test_topics_pass_once_each_but_never_the_clock_or_results(foreign):
     } == {4}
     assert sent.count("/tf_static") == 1
     assert not {"/clock", "/objects"} & set(sent)
+
+
+@pytest.mark.parametrize(
+    ("topic", "weather"),
+    [
+        ("/station/mor_m", "fog"),
+        ("/visibility/data", "fog"),
+        ("/gauge/rain_rate", "rain"),
+        ("/precipitation_mm_h", "rain"),
+        ("/gnss/visible_satellites", None),
+        ("/weather/visibility_km", None),
+        ("/rain_sensor/wiper_level", None),
+    ],
+)
+def test_only_a_plainly_named_topic_is_taken_for_weather(tmp_path, topic, weather):
+    with write_bag(tmp_path / "bag") as bag:
+        bag.write(topic, TopicType(cdr.FLOATS[1]), START_NS, cdr.dump(cdr.new(cdr.FLOATS[1], 14.0)))
+    opened = source(tmp_path / "bag")
+    assert opened.sequences[0].conditions_at(0).weather == weather
+    assert ["is not used" in problem for problem in opened.problems] == [True] * (not weather)

@@ -214,3 +214,14 @@ def test_a_real_surround_drives_boxes_get_their_true_ranges(data):
     assert len(errors) == len(truth)
     assert np.isfinite(errors).mean() > 0.5
     assert np.nanmedian(np.abs(errors)) < 0.6
+
+
+def test_a_lidar_that_stops_is_named_and_the_others_go_on(tmp_path):
+    made = Drive(3, [], [Lidar("a", rings=2, rate_hz=10), Lidar("b", rings=2, offset_s=0.05)])
+    every = made.stamps
+    made.stamps = lambda sensor: every(sensor)[: 10 if made.sensor(sensor).name == "a" else None]
+    opened = source(made.write(tmp_path / "bag"))
+    assert len(opened.sequences[0].stamps_ns) == 30
+    assert [problem[5:44] for problem in opened.problems] == [
+        "/lidar/a/points is silent for 2.0 s of "
+    ]

@@ -196,3 +196,17 @@ def test_a_hidden_object_counts_unless_occlusion_is_limited(tmp_path):
         out = tmp_path / str(limit)
         summary = score(bag, out, find_things, labels="/truth", max_occlusion=limit).summary
         assert summary.detection_rate.tolist() == [rate]
+
+
+def test_objects_of_one_sweep_may_each_have_their_own_stamp(drive_bag, tmp_path):
+    rows = pd.DataFrame(
+        {"stamp_ns": stamp_ns + 10**6 * number, "id": number, "x": 10 * number}
+        for stamp_ns in DRIVE.stamps("top")
+        for number in (1, 2, 3)
+    ).assign(label="car", y=0, z=1, length=4, width=2, height=2, yaw=0, counts=True)
+    rows.to_csv(tmp_path / "l.csv", index=False)
+    read = frames(drive_bag, labels=tmp_path / "l.csv")
+    assert [frame.labels["vehicle"].score.sum() for frame in read] == [3] * 6
+    rows.drop(columns="id").to_csv(tmp_path / "l.csv", index=False)
+    with pytest.raises(InputError, match="line 3: is 1 ms after another row"):
+        source(drive_bag, labels=tmp_path / "l.csv")

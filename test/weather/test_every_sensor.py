@@ -4,8 +4,8 @@ import bagfile
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
-from support import source
-from vehicle import Camera, Drive, Lidar, find_things, raw_and_rect
+from support import score, source
+from vehicle import Camera, Drive, Lidar, Thing, find_things, raw_and_rect
 
 from mufora.messages import cdr
 from mufora.messages.clouds import load_cloud
@@ -130,3 +130,11 @@ def test_fog_hides_far_things_from_each_camera_alike(drive_bag, tmp_path):
             count = len(find_things(read_image(message))[0])
             seen, lost = seen + ranges_m[:count], lost + ranges_m[count:]
     assert np.median(seen) + 5 < np.median(lost)
+
+
+@pytest.mark.parametrize(("reach_m", "named"), [(25, True), (120, False)])
+def test_an_object_beyond_the_lidar_is_named_for_its_wrong_depth(tmp_path, reach_m, named):
+    lidar, things = Lidar(range_m=reach_m, rings=64), [Thing("far", "car", (50, 0))]
+    bag = Drive(0.1, [Camera()], [lidar], things).write(tmp_path / "bag", labels="3d")
+    problems = score(bag, tmp_path / "run", labels="/truth", fog=200).run.info["problems"]
+    assert any("wrong distance" in problem for problem in problems) == named

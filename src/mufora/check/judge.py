@@ -55,7 +55,11 @@ def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[s
     warm = frames.elapsed_s >= scenario.warm_up_s
     notes = [f"{(~warm).sum()} frames left out as warm-up ({scenario.warm_up_s:g} s per sequence)."]
     notes += left_out(analysis.run)
-    verdicts = []
+    verdicts = [
+        Verdict("every camera", sensor, False, "no frame has labels; choose with `cameras`")
+        for sensor, truth in frames.groupby("sensor").truth
+        if (truth == "").all() and trials.has_reference
+    ]
     for number, (requirement, label) in enumerate(scenario.by_class(), 1):
         name = requirement.name or f"requirement {number}"
         applies, unknown = _in_scope(frames[warm], requirement)
@@ -68,6 +72,7 @@ def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[s
             if unplaced := int(targets.true_distance_m.isna().sum()):
                 notes.append(f"{name}: {unplaced} targets left out, as their distance is unknown.")
             targets = targets[targets.true_distance_m <= requirement.within_m]
+        targets = targets.assign(gap_s=blind_gaps_s(targets, frames))
         false = trials.alarms[trials.alarms.false & (trials.alarms.label == label)]
         own = list(_cells(requirement, targets, applies, false, analysis))
         if targets.empty and (requirement.min_detection_rate or not own):
@@ -77,15 +82,33 @@ def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[s
 
 
 def _timed(frames: pd.DataFrame) -> pd.DataFrame:
-    """Add how far into its sequence each frame is, its place there, and how long it stands."""
-    stamps = frames.groupby(_STREAM).stamp_ns
-    lasts_ns = (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS)
+    """Add how far into its sequence each frame is, and how long it stands."""
     start_ns = frames.groupby(_STREAM[:-1]).stamp_ns.transform("min")
-    return frames.assign(
-        elapsed_s=(frames.stamp_ns - start_ns) / 1e9,
-        place=stamps.cumcount(),
-        lasts_s=lasts_ns / 1e9,
+    return frames.assign(elapsed_s=(frames.stamp_ns - start_ns) / 1e9, lasts_s=_lasts_s(frames))
+
+
+def _lasts_s(frames: pd.DataFrame) -> pd.Series:
+    stamps = frames.sort_values("stamp_ns").groupby(_STREAM).stamp_ns
+    return (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS) / 1e9
+
+
+def blind_gaps_s(targets: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
+    """Return for each target how long its object is missed in a row, or 0 for a hit.
+
+    A miss lasts until the next labelled frame. Labels without ids count as one object.
+    """
+    labelled = frames[frames.truth != ""].sort_values("stamp_ns")
+    stream = labelled.groupby(_STREAM)
+    times = pd.DataFrame(
+        {"stream": stream.ngroup(), "place": stream.cumcount(), "lasts_s": _lasts_s(labelled)}
     )
+    missed = targets.loc[~targets.hit, ["row", "object"]].join(times, on="row")
+    missed["object"] = missed.object.mask(missed.object.str.contains(r"#\d+$"), "")
+    steps = missed.drop_duplicates(["row", "object"]).sort_values(["stream", "object", "place"])
+    stretch = (steps.groupby(["stream", "object"]).place.diff() != 1).cumsum()
+    gaps_s = steps.lasts_s.groupby(stretch).transform("sum").rename("gap_s")
+    by_step = gaps_s.set_axis(pd.MultiIndex.from_frame(steps[["row", "object"]]))
+    return missed.join(by_step, on=["row", "object"]).gap_s.reindex(targets.index).fillna(0)
 
 
 def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFrame, int]:
@@ -169,9 +192,7 @@ def _measures(
     )
     results_hz = (frames.result_age_ms == 0).sum() / frames.lasts_s.sum()
     yield at_most(requirement.min_result_rate_hz or 0, results_hz), f"{results_hz:.3g} results/s"
-    blind = ~targets.groupby("row").hit.all().reindex(frames.index)
-    unbroken = (frames.place.diff() == 1) & (frames.sequence == frames.sequence.shift())
-    gap_s = (frames.lasts_s * blind).groupby((~blind | ~unbroken).cumsum()).sum().max()
+    gap_s = targets.gap_s.max()
     yield at_most(gap_s, requirement.max_blind_gap_s), f"blind for up to {gap_s:.3g} s"
     if (limit := requirement.max_latency_p99_ms) is not None:
         p99_ms = np.quantile(frames.latency_ms.fillna(np.inf), 0.99, method="inverted_cdf")

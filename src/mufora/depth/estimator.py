@@ -9,8 +9,10 @@ from mufora.depth.completion import SKY_M, complete_depth
 from mufora.depth.monocular import Monocular
 from mufora.depth.stereo import right_depth
 from mufora.frames import Array, Frame
+from mufora.frames.lens import range_per_depth
 
 MIN_LIDAR_POINTS = 300
+_FAR_OFF = 1.5
 
 
 class DepthEstimator:
@@ -65,3 +67,22 @@ class DepthEstimator:
         with self._lock:
             self._monocular = self._monocular or Monocular(self._model, self._device)
             return self._monocular.depth_m(view.image, pixels, known_m)
+
+
+def with_depth_faults(frame: Frame) -> Frame:
+    """Name the cameras in which a label shows that an object's depth is far off."""
+    problems = list(frame.problems)
+    for name in frame.scored:
+        view, labels = frame.views.get(name), frame.labels.get(name)
+        if not (view and labels and view.lens and view.depth_m is not None):
+            continue
+        plain = labels[(labels.score > 0) & ~(labels.occlusion > 0.2) & (labels.range_m > 0)]
+        middles = (plain.xyxy[:, :2] + plain.xyxy[:, 2:]) / 2
+        u, v = middles.astype(int).clip(0, np.array(view.size) - 1).T
+        ratio = view.depth_m[v, u] * range_per_depth(view.lens)[v, u] / plain.range_m
+        if (np.abs(np.log(ratio)) > np.log(_FAR_OFF)).any():
+            problems.append(
+                f"camera {name}: some labelled objects get the added weather of a wrong distance, "
+                "as happens where the LiDAR does not reach them"
+            )
+    return replace(frame, problems=tuple(problems))

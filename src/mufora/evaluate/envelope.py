@@ -43,19 +43,18 @@ def envelope(trials: Trials) -> Envelope | None:
         speed_kmh = stopping_speed_kmh(row["reach_low_m"], weather, trials.run.scoring)
         reach.append(row | {"stopping_speed_kmh": speed_kmh or np.nan})
     foggy = targets[(targets.weather == "fog") & targets.visibility_smoothed_m.notna()]
-    lost = [
-        (*key, *_lost(own)) for key, own in unmixed(foggy, conditions).groupby([*SUBJECT, "at_m"])
-    ]
     # What is missed without any fog is not lost to it.
-    without = targets[targets.weather.isin(["dry", ""])]
-    without = unmixed(without, conditions).groupby([*SUBJECT, "at_m"]).hit.mean()
+    without = unmixed(targets[targets.weather.isin(["dry", ""])], conditions)
+    clear_rates = without.groupby([*SUBJECT, "at_m"]).hit.mean().to_dict()
+    lost = [
+        (*key, *_lost(own), clear_rates.get(key, np.nan))
+        for key, own in unmixed(foggy, conditions).groupby([*SUBJECT, "at_m"])
+    ]
     lost_columns = ["distance_m", "targets", "lost_at_visibility_m", "held_from_visibility_m"]
     return Envelope(
         cells.rename(columns={"at_m": "distance_m"}).drop(columns=["median_m", "farthest_found_m"]),
         pd.DataFrame(reach),
-        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns]).join(
-            without.rename("rate_without_fog"), on=[*SUBJECT, "distance_m"]
-        ),
+        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns, "rate_without_fog"]),
     )
 
 

@@ -65,7 +65,9 @@ class Run:
 
     def judged_with(self, **settings: Any) -> "Run":
         """Return the run under other scoring options. Its folder is not touched."""
-        run = replace(self, info=self.info | {"settings": self.info["settings"] | settings})
+        stale = ("check", "requirements", "worst") if settings else ()
+        info = {key: value for key, value in self.info.items() if key not in stale}
+        run = replace(self, info=info | {"settings": info["settings"] | settings})
         ours = any(facts.get("engine") != "python" for facts in self.info["models"].values())
         if ours and run.threshold < min(self.info["settings"]["min_score"], self.threshold):
             raise InputError(
@@ -92,7 +94,7 @@ class Run:
                     c: table[c].map({True: "true", False: "false"}) for c in FLAGS & {*columns}
                 }
                 write_table(partial / f"{name}.csv", table.assign(**flags), float_format=None)
-            if (self.folder / "worst").is_dir():
+            if info.get("worst") and (self.folder / "worst").is_dir():
                 shutil.copytree(self.folder / "worst", partial / "worst")
             write_info(partial, info)
         return replace(self, folder=folder, info=info)

@@ -47,6 +47,8 @@ class FrameInfo:
     """Child, parent, stamp or None if it is fixed, and pose: what places results in 3D."""
     reaches_stack: bool = True
     """False if none of the sensors that the stack reads has a part in it."""
+    shares_scan: bool = False
+    """Whether results in 3D are judged in another frame, which is nearer to the same scan."""
     repeated: bool = False
     """Whether the frame has been played before, and so is not scored again."""
     first: bool = False
@@ -73,6 +75,7 @@ def write_frame_info(info: FrameInfo) -> bytes:
         "scored": not info.repeated,
         "first": info.first,
         "reaches_stack": info.reaches_stack,
+        "shares_scan": info.shares_scan,
     }
     labels = {sensor: vars(own) for sensor, own in frame.labels.items()}
     values = {
@@ -150,6 +153,7 @@ def read_frame_info(raw: bytes) -> FrameInfo:
         vehicle_ns,
         transforms,
         reaches_stack=values.get("reaches_stack") != "false",
+        shares_scan=values.get("shares_scan") == "true",
         repeated=values["scored"] != "true",
         first=values["first"] == "true",
         sent_ns=int(values["sent_ns"] or 0),

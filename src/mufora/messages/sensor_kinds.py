@@ -14,7 +14,7 @@ def is_camera(topic: str) -> bool:
 
 
 def is_radar(topic: str) -> bool:
-    return bool(_RADAR.search(topic.lower()))
+    return bool(_RADAR.search(topic.lower())) and "lidar" not in topic.lower()
 
 
 def is_lidar(topic: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from mufora.depth.estimator import DepthEstimator
+from mufora.depth.estimator import DepthEstimator, with_depth_faults
 from mufora.detect.detector import pick_device
 from mufora.errors import InputError
 from mufora.frames import Frame
@@ -57,7 +57,7 @@ class Stages:
         """Return the frame in each variant. `sequence` is its own, unless it is live."""
         deep = frame
         if any(variant.adds_weather and not variant.is_learned for variant in variants):
-            deep = self._depth(self._without_gaps(frame, sequence))
+            deep = with_depth_faults(self._depth(self._without_gaps(frame, sequence)))
         weathered: dict[Variant, Frame] = {Variant(): frame}
         results = []
         for variant in variants:

@@ -45,6 +45,8 @@ class TopicType:
     """Whether a subscriber to it may be the stack."""
     is_copy: bool = False
     """Whether it only repeats a bag's topic under the dataset's name."""
+    is_truth: bool = False
+    """Whether it goes only into bags."""
 
 
 class Playlist:
@@ -55,24 +57,32 @@ class Playlist:
         profiles: list[Profile],
         can_publish: Callable[[Recorded], bool] = lambda topic: True,
     ) -> None:
-        player, sequences = options.player, source.sequences
         self._source, self._options, self._stages = source, options, Stages.of(options)
-        self.timeline = Timeline(
-            sequences, variants(options), player.start_offset, player.playback_duration
-        )
-        self.routes = {
-            sequence: Routes(sequence, options, profiles, can_publish) for sequence in sequences
-        }
-        self.subscribed: set[str] = set()
-        """The topics that the stack on trial reads. Set it before the first step."""
+        self._profiles, self._can_publish = profiles, can_publish
+        self._arrange(source.sequences)
+        self._subscribed: set[str] = set()
         self.framed_only = False
         self.counts_points = False
         """Whether to count the LiDAR's points on each label."""
-        self._publishes_poses = any(not s.recorded and s.moving for s in sequences)
+        self._publishes_poses = any(not s.recorded and s.moving for s in source.sequences)
         self._odometry = {profile.odometry for profile in profiles if self._publishes_poses}
         self._tree = lru_cache(maxsize=2)(self._new_tree)
         self._static = b""
         self.topics = dict(self._topic_types())
+
+    def _arrange(self, sequences: list[Sequence]) -> None:
+        options, player = self._options, self._options.player
+        self.timeline = Timeline(
+            sequences, variants(options), player.start_offset, player.playback_duration
+        )
+        self.routes = {s: Routes(s, options, self._profiles, self._can_publish) for s in sequences}
+
+    def play_to(self, subscribed: set[str]) -> None:
+        """Suit the frames to the topics that the stack on trial reads, before the first step."""
+        self._subscribed = subscribed
+        for routes in self.routes.values():
+            routes.require_weather_on(subscribed)
+        self._arrange([routes.sequence_for(subscribed) for routes in self.routes.values()])
 
     def _topic_types(self) -> Iterator[tuple[str, TopicType]]:
         yield topics.CONDITIONS, TopicType(cdr.DIAGNOSTICS)
@@ -94,12 +104,11 @@ class Playlist:
                 )
                 yield output.topic, TopicType(output.type, is_input=is_input, is_copy=is_copy)
             for own in routes.recorded:
-                is_input = not (
-                    own.latched
-                    or own.role in (Role.VISIBILITY, Role.RAIN)
-                    or own.topic == topics.TF
-                )
-                yield own.topic, TopicType(own.type, own.latched, own.definition, is_input)
+                is_truth = own.role is Role.LABELS
+                is_reading = own.role in (Role.VISIBILITY, Role.RAIN)
+                is_input = not (own.latched or is_reading or is_truth or own.topic == topics.TF)
+                kind = TopicType(own.type, own.latched, own.definition, is_input, is_truth=is_truth)
+                yield own.topic, kind
 
     def in_clear_air(self) -> dict[str, str]:
         """Return the topics that no stack may read, each with the reason."""
@@ -107,8 +116,8 @@ class Playlist:
 
     def cameras(self, sequence: Sequence) -> tuple[str, ...]:
         return (
-            self.routes[sequence].cameras_read(self.subscribed)
-            if self.subscribed
+            self.routes[sequence].cameras_read(self._subscribed)
+            if self._subscribed
             else sequence.scored
         )
 
@@ -200,7 +209,7 @@ class Playlist:
         slot, frame, routes = schedule.slot, schedule.frame, self.routes[schedule.slot.sequence]
         stamps_ns = {name: view.stamp_ns for name, view in frame.views.items()}
         stamps_ns |= {name: scan.stamp_ns for name, scan in frame.scans.items()}
-        read = routes.sensors_on(self.subscribed)
+        read = routes.sensors_on(self._subscribed)
         present = {name for name in read if slot.sequence.stamp_of(name, slot.index) is not None}
         return FrameInfo(
             frame,
@@ -215,6 +224,7 @@ class Playlist:
             schedule.stamp_of(slot.sequence.stamp_of(VEHICLE, slot.index) or frame.stamp_ns),
             reaches_stack=not read
             or bool(present - (set(slot.sequence.lidars) - frame.scans.keys())),
+            shares_scan=not slot.sequence.moments(VEHICLE)[slot.index],
             first=slot.first,
         )
 

@@ -102,6 +102,8 @@ class ResultMatcher:
             silent += [topic for topic in self._pacing(info) if self._is_silent(topic, info)]
         if silent and info.stamp_ns > self._given_up_ns:
             raise _NotYetError
+        if on_vehicle and info.shares_scan:
+            return []
         timed_out = tuple(dict.fromkeys(silent)) if info.stamp_ns <= self._timed_out_ns else ()
         outcomes = []
         for sensor in sensors:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from mufora.errors import InputError
 from mufora.messages import cdr, topics
 from mufora.options import Options
 from mufora.pipeline.variants import weathers
 from mufora.playback.outputs import Output, sensor_outputs, truth_outputs
 from mufora.playback.profile import Profile, load_profile
+from mufora.sources.cameras import framed_by_scans
 from mufora.sources.sequence import Sequence
 from mufora.sources.stream import Recorded, Role
 
@@ -156,6 +158,26 @@ class Routes:
         if chosen or not any(forms.values()):
             return tuple(dict.fromkeys(form or name for name, form in forms.items()))
         return tuple(dict.fromkeys(filter(None, forms.values())))
+
+    def sequence_for(self, subscribed: set[str]) -> Sequence:
+        """A stack that reads no camera gets a frame for each scan, whatever the cameras do."""
+        sequence, read = self.sequence, self.sensors_on(subscribed)
+        lidars = [name for name in sequence.lidars if name in read]
+        by_frame = sequence.names or (sequence.labels and not sequence.labels.all_round)
+        if not lidars or read & sequence.images.keys() or by_frame or not sequence.recorded:
+            return sequence
+        framed, count = framed_by_scans(sequence, lidars), self.options.source.frames
+        return framed.evenly_spaced(count) if count else framed
+
+    def require_weather_on(self, subscribed: set[str]) -> None:
+        read = [
+            t.topic for t in self.recorded if t.role is Role.UNAFFECTED and t.topic in subscribed
+        ]
+        if read and weathers(self.options.weather) and not self.sensors_on(subscribed):
+            raise InputError(
+                f"the stack reads {', '.join(read)}, which is taken for a radar or IMU, and no "
+                "sensor that gets the added weather; feed it images or a LiDAR's clouds"
+            )
 
     def sensors_on(self, subscribed: set[str]) -> set[str]:
         return {

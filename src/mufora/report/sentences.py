@@ -12,7 +12,7 @@ from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
 
 SUBJECT = ["model", "remedy", "sensor"]
-_MAX_COLUMNS = 10
+_MAX_COLUMNS, _MAX_PROBLEMS = 10, 8
 _MEANINGS = {UNANSWERED: "count as misses", DROPPED: "count as misses", UNREADABLE: "are left out"}
 
 
@@ -147,8 +147,10 @@ def left_out(run: Run) -> list[str]:
             "--recorded-weather states it."
         )
     notes += _scope(run) + run.info.get("notes", [])
-    if problems := run.info["problems"]:
-        notes.append(f"The data has {counted(len(problems), 'problem')}, the first: {problems[0]}.")
+    problems = run.info["problems"]
+    notes += [f"Problem: {problem}." for problem in problems[:_MAX_PROBLEMS]]
+    if len(problems) > _MAX_PROBLEMS:
+        notes.append(f"The report lists {len(problems) - _MAX_PROBLEMS} more.")
     return notes
 
 

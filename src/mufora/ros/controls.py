@@ -38,7 +38,7 @@ def _rate(options: Options) -> float:
 
 class Controls:
     def __init__(self, node: Node, options: Options, timeline: Timeline) -> None:
-        self._node, self._options, self._timeline = node, options, timeline
+        self._node, self._options, self.timeline = node, options, timeline
         self.rate, self.paused = _rate(options), options.player.start_paused
         self.position = 0
         """Of the frame that is playing."""
@@ -67,7 +67,7 @@ class Controls:
 
     def _changed(self, changed: dict[str, Any]) -> None:
         if "seek" in changed:
-            self.jump = self._timeline.position_at(values.number()(changed["seek"]))
+            self.jump = self.timeline.position_at(values.number()(changed["seek"]))
         if "rate" in changed:
             self.rate = _rate(
                 self._options.changed(rate=PlayerOptions.load(rate=changed["rate"]).rate)
@@ -89,7 +89,7 @@ class Controls:
         if action == "play_next":
             self._steps += self.paused
         elif action == "next_sequence":
-            self.jump = self._timeline.next_sequence(self.position)
+            self.jump = self.timeline.next_sequence(self.position)
         elif action in ("faster", "slower"):
             self.rate = self.rate * 1.25 if action == "faster" else min(self.rate, 10) / 1.25
             say(f"rate {self.rate:.3g}")

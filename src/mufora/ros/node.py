@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 import rclpy
@@ -14,7 +15,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from mufora.errors import InputError, exit_now, explain
+from mufora.errors import InputError, RunError, exit_now, explain
 from mufora.heap import keep_freed_memory
 from mufora.options import Group
 from mufora.ros.graph import PARENT_VARIABLE, dds_environment
@@ -48,15 +49,24 @@ class Node:
         """Closed when the node ends, also on a signal."""
         self.polls: list[Callable[[], object]] = []
         """Called every `POLL_S`."""
+        self._error: Exception | None = None
         self._executor = Executor()
         self._executor.add_node(self.ros)
-        self.ros.create_timer(POLL_S, self._poll)
+        self.ros.create_timer(POLL_S, partial(self._guarded, self._poll))
 
     def start(self) -> None:
         """Set up. A signal may cut this short."""
 
     def run(self) -> None:
         self.wait(lambda: False)
+
+    def _guarded(self, callback: Callable[..., None], *arguments: Any) -> None:
+        """Keep an error for `wait`, since the executor would print its traceback."""
+        try:
+            if self._error is None:
+                callback(*arguments)
+        except (InputError, RunError) as error:
+            self._error = error
 
     def _poll(self) -> None:
         for poll in list(self.polls):
@@ -102,6 +112,9 @@ class Node:
             if (left_s := deadline - time.monotonic()) <= 0:
                 return False
             self._executor.spin_once(timeout_sec=min(left_s, POLL_S))
+            if error := self._error:
+                self._error = None
+                raise error
         return True
 
     def publisher(self, topic: str, type_name: str, depth: int = 10, latched: bool = False) -> Any:
@@ -119,7 +132,9 @@ class Node:
         reliable: bool = True,
     ) -> None:
         qos = _qos(depth, latched, reliable)
-        self.ros.create_subscription(installed(type_name), topic, callback, qos, raw=True)
+        self.ros.create_subscription(
+            installed(type_name), topic, lambda raw: self._guarded(callback, raw), qos, raw=True
+        )
 
     def publishers_of(self, topic: str) -> list[Any]:
         return list(self.ros.get_publishers_info_by_topic(self.ros.resolve_topic_name(topic)))

@@ -3,11 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
-
 from mufora.errors import InputError
 from mufora.options import RigOptions
-from mufora.sources.pairing import group_frames
+from mufora.sources.pairing import group_frames, scan_frames
 from mufora.sources.sequence import Sequence, Source
 
 
@@ -25,17 +23,19 @@ def usual_cameras(sequence: Sequence) -> tuple[str, ...]:
 
 
 def framed_by(sequence: Sequence, cameras: tuple[str, ...]) -> Sequence:
-    """Score these cameras. Their images make the frames, or without any the first LiDAR's scans."""
+    """Score these cameras. Their images make the frames, or without any the LiDARs' scans."""
     sequence = replace(sequence, scored=cameras)
     if sequence.names or sequence.frame_conditions:  # The source has frames of its own.
         return sequence
     if cameras:
         stamps_ns, pairs = group_frames({name: sequence.images[name].stamps_ns for name in cameras})
         return replace(sequence, stamps_ns=stamps_ns, stated_pairs=pairs)
-    if sequence.lidars:
-        stamps_ns = np.unique(sequence.clouds[sequence.lidars[0]].stamps_ns)
-        return replace(sequence, stamps_ns=stamps_ns, stated_pairs={})
-    return sequence
+    return framed_by_scans(sequence, sequence.lidars) if sequence.lidars else sequence
+
+
+def framed_by_scans(sequence: Sequence, lidars: list[str]) -> Sequence:
+    stamps_ns = scan_frames(sequence.clouds[name].stamps_ns for name in lidars)
+    return replace(sequence, stamps_ns=stamps_ns, stated_pairs={}, by_scans=True, chosen=None)
 
 
 def chosen_cameras(sequence: Sequence, options: RigOptions) -> tuple[str, ...] | None:

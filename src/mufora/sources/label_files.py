@@ -19,6 +19,8 @@ from mufora.sources.label_table import BOX, SOLID, LabelTable, read_label_table
 from mufora.sources.sequence import Labels, Sequence, Source
 from mufora.sources.stream import Stream
 
+_SWEEP_NS = 95_000_000
+
 
 def with_label_file(source: Source, path: Path, names: ClassNames) -> Source:
     content = read_json(path) if path.suffix.lower() == ".json" else None
@@ -118,6 +120,8 @@ class _Rows:
         if not moments:
             return None
         self.unused -= {row for rows in moments.values() for row in rows}
+        if self._table.in_3d and self._stamps_ns is not None:
+            moments = self._gathered(moments)
         stamps_ns = np.array(sorted(moments), np.int64)
         rows = [moments[stamp_ns] for stamp_ns in stamps_ns.tolist()]
         if self._table.in_3d:
@@ -138,6 +142,25 @@ class _Rows:
             if self._sequences[row] in ("", sequence.name):
                 moments[int(stamps_ns[row])].append(row)
         return moments
+
+    def _gathered(self, moments: dict[int, list[int]]) -> dict[int, list[int]]:
+        """Objects of one sweep may each have their own stamp. A repeated id starts the next."""
+        groups: list[list[int]] = []
+        seen: set[str] = set()
+        for stamp_ns in sorted(moments):
+            ids = {self._ids[row] for row in moments[stamp_ns]}
+            apart_ns = stamp_ns - groups[-1][0] if groups else _SWEEP_NS
+            if "" in ids | seen and apart_ns < labels.BOX_TOLERANCE_NS:
+                cause = (
+                    f"is {apart_ns / 1e6:g} ms after another row, so it may be of the same moment"
+                )
+                raise self._table.fault(moments[stamp_ns][0], f"{cause}; give each object an id")
+            if apart_ns >= _SWEEP_NS or "" in ids | seen or ids & seen:
+                groups.append([])
+                seen = set()
+            groups[-1].append(stamp_ns)
+            seen |= ids
+        return {(g[0] + g[-1]) // 2: [row for ns in g for row in moments[ns]] for g in groups}
 
     def _boxes_by_frame(
         self, sequence: Sequence, stamps_ns: Array, rows: list[list[int]]

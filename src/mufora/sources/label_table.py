@@ -25,6 +25,7 @@ _SYNONYMS = {
     "yaw_rad": "yaw",
     "sensor": "camera",
 }
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _COLUMNS = "label, stamp_ns or frame, and x1, y1, x2, y2 or x, y, z, length, width, height, yaw"
 
 
@@ -49,6 +50,7 @@ class LabelTable:
     def numbers(self, *columns: str) -> Array:
         """Return rows x columns, with NaN for an empty cell."""
         texts = [cell for row in zip(*map(self.texts, columns), strict=True) for cell in row]
+        texts = [_FLAGS.get(cell.lower(), cell) for cell in texts] if "counts" in columns else texts
         filled = [i for i, cell in enumerate(texts) if cell]
         values = np.full(len(texts), np.nan)
         try:

@@ -92,19 +92,12 @@ def _positions(sequence: Sequence, sensor: str, stream: Stream[Any], tolerance_n
     """Return the label message of each frame. One serves only one of a faster sensor's frames."""
     key = sensor, id(stream)
     if key not in sequence.memo:
-        frames_ns = sequence.stamps_ns
-        stamps_ns = np.array([sequence.stamp_of(sensor, i) or 0 for i in range(len(frames_ns))])
-        distinct_ns = np.unique(stamps_ns[stamps_ns > 0])
-        sparse = pairing.period_ns(stream.stamps_ns, 2**62) > 1.5 * pairing.period_ns(
-            distinct_ns, 0
-        )
+        stamps_ns = sequence.moments(sensor)
+        own_ns = stamps_ns[stamps_ns > 0]
+        sparse = pairing.period_ns(stream.stamps_ns, 2**62) > 1.5 * pairing.period_ns(own_ns, 0)
         pair = pairing.one_to_one if sparse else pairing.nearest
-        paired = np.append(pair(stream.stamps_ns, distinct_ns, tolerance_ns), NONE)
-        # Frames that share a scan show the same moment to the vehicle.
-        order = np.argsort(np.abs(stamps_ns - frames_ns), kind="stable")
-        firsts = order[np.unique(stamps_ns[order], return_index=True)[1]]
-        positions = np.full(len(frames_ns), NONE)
-        positions[firsts] = paired[pairing.nearest(distinct_ns, stamps_ns[firsts], 0)]
+        positions = np.full(len(stamps_ns), NONE)
+        positions[stamps_ns > 0] = pair(stream.stamps_ns, own_ns, tolerance_ns)
         sequence.memo[key] = positions
     return sequence.memo[key]
 
@@ -120,7 +113,7 @@ def _at(scenes: Stream[Scene], position: int, rig: Rig, stamp_ns: int) -> list[S
     solids = in_base(position)
     if solids is None:
         frame_id = scenes.load(position).frame_id
-        raise InputError(f"labels left out, as no transform leads from their frame {frame_id!r}")
+        raise InputError(f"some labels are left out, as no transform places {frame_id!r} in time")
     own_ns = int(scenes.stamps_ns[position])
     step = 1 if stamp_ns > own_ns else -1
     waiting = {s.id: i for i, s in enumerate(solids) if s.id and stamp_ns != own_ns}

@@ -89,6 +89,16 @@ def _with_weather(source: Source, options: ReadingOptions) -> Source:
             rain_rate_mmh=0.0 if dry else stated.rain_rate_mmh,
         )
 
+    for name, given in (
+        ("weather", options.recorded_weather),
+        ("lighting", options.recorded_lighting),
+    ):
+        known = {getattr(sequence.conditions, name) for sequence in source.sequences}
+        if given and None not in known and known != {given}:
+            raise InputError(
+                f"--recorded-{name} {given}: {source.name} states its own "
+                f"({', '.join(sorted(known))}); drop the option"
+            )
     if options.recorded_weather or options.recorded_lighting:
         source = replace(source, sequences=[s.with_conditions(declared) for s in source.sequences])
     return _with_log(source, options) if options.weather_log else source

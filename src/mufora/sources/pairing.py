@@ -1,6 +1,6 @@
 """Which messages of sensors with their own rates and offsets make up a frame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -37,8 +37,22 @@ def period_ns(stamps_ns: Array, default_ns: int) -> int:
 
 def pair_scans(stamps_ns: Array, wanted_ns: Array) -> Array:
     """Past one period a scan is missing, and its neighbour shows another moment."""
-    tolerance_ns = min(period_ns(stamps_ns, LIDAR_TOLERANCE_NS), LIDAR_TOLERANCE_NS)
-    return nearest(stamps_ns, wanted_ns, tolerance_ns)
+    return nearest(stamps_ns, wanted_ns, _scan_tolerance_ns(stamps_ns))
+
+
+def _scan_tolerance_ns(stamps_ns: Array) -> int:
+    return min(period_ns(stamps_ns, LIDAR_TOLERANCE_NS), LIDAR_TOLERANCE_NS)
+
+
+def scan_frames(lidars: Iterable[Array]) -> Array:
+    """Return the stamps of the first LiDAR's scans, and of the others' where it is silent."""
+    first_ns, *others = lidars
+    frames_ns, tolerance_ns = np.unique(first_ns), _scan_tolerance_ns(first_ns)
+    for stamps_ns in others:
+        frames_ns = np.union1d(
+            frames_ns, stamps_ns[nearest(frames_ns, stamps_ns, tolerance_ns) < 0]
+        )
+    return frames_ns
 
 
 def group_frames(cameras: Mapping[str, Array]) -> tuple[Array, dict[str, Array]]:

@@ -58,6 +58,8 @@ class Sequence:
     """As `pairs`, where the source knows them."""
     cloud_copies: frozenset[str] = frozenset()
     """Clouds that repeat others in another form, and so are in no frame."""
+    by_scans: bool = False
+    """Whether scans make the frames, in place of images."""
     chosen: Array | None = None
     """The frames to use, if not all."""
 
@@ -79,7 +81,7 @@ class Sequence:
 
     @cached_property
     def memo(self) -> dict[object, Array]:
-        """For what labels work out once per sequence."""
+        """For what is worked out once per sequence."""
         return {}
 
     @property
@@ -120,10 +122,22 @@ class Sequence:
     def stamp_of(self, sensor: str, index: int) -> int | None:
         """Return the stamp of a sensor's part of a frame. The vehicle's is the first LiDAR's."""
         if sensor == VEHICLE:
-            scans_ns = (self.stamp_of(lidar, index) for lidar in self.lidars[:1])
+            lidars = [] if self.by_scans else self.lidars[:1]
+            scans_ns = (self.stamp_of(lidar, index) for lidar in lidars)
             return next(filter(None, scans_ns), int(self.stamps_ns[index]))
         position = self.pairs[sensor][index]
         return None if position == NONE else int(self.stream(sensor).stamps_ns[position])
+
+    def moments(self, sensor: str) -> Array:
+        """Return a sensor's stamp in each frame, or 0. A scan counts only in its nearest frame."""
+        key = "moments", sensor
+        if key not in self.memo:
+            frames = range(len(self.stamps_ns))
+            stamps_ns = np.array([self.stamp_of(sensor, index) or 0 for index in frames])
+            order = np.argsort(np.abs(stamps_ns - self.stamps_ns), kind="stable")
+            firsts = order[np.unique(stamps_ns[order], return_index=True)[1]]
+            self.memo[key] = np.where(np.isin(frames, firsts), stamps_ns, 0)
+        return self.memo[key]
 
     def gives_depth(self, camera: str) -> bool:
         """Whether a LiDAR, a stereo partner or a recorded depth serves this camera."""

@@ -153,14 +153,15 @@ class Metrics(Node):
                 self._open().note(problem)
 
     def _save(self, writer: RunWriter) -> None:
-        facts, start = self._facts, self._facts.get("start", {})
+        facts = self._facts
+        start = facts.get("start", {}) and facts["start"] | facts.get("connected", {})
         writer.note(*start.get("problems", ()), *facts.get("finished", {}).get("problems", ()))
         writer.save(
             settings=self._settings(),
             models={self._model: facts["detector"]} if "detector" in facts else {},
             results_in_3d=self._results.in_3d,
             played_frames=self._played,
-            notes=facts.get("connected", {}).get("notes", []),
+            notes=start.get("notes", []),
             **{name: start[name] for name in ("planned_frames", "inputs_hash") if start},
             **({"error": facts["failed"]["reason"]} if "failed" in facts else {}),
         )

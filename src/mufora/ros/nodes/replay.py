@@ -38,7 +38,7 @@ _NOT_OURS = {*PaperOptions.names(), *ClusterOptions.names()}
 
 
 def _can_publish(topic: Recorded) -> bool:
-    return topic.role is not Role.LABELS and bool(installed(topic.type))
+    return topic.role is Role.LABELS or bool(installed(topic.type))
 
 
 class Replay(Node):
@@ -90,7 +90,8 @@ class Replay(Node):
             known = ", ".join(sorted(playlist.topics))
             raise InputError(f"--topics {min(unknown)}: not in this source; it has {known}")
         needed = {topics.CONDITIONS, topics.TF_STATIC, *self._detected_images()}
-        return [topic for topic in playlist.topics if not wanted or topic in wanted | needed]
+        public = (topic for topic, kind in playlist.topics.items() if not kind.is_truth)
+        return [topic for topic in public if not wanted or topic in wanted | needed]
 
     def _detected_images(self) -> dict[str, str]:
         """Return our detector's topics, each with the camera's name if its frame does not tell."""
@@ -105,9 +106,9 @@ class Replay(Node):
         return images
 
     def _announce(self, source: Source) -> None:
-        recorded = [t for s in source.sequences for t in s.recorded if t.role is not Role.LABELS]
+        recorded = [topic for sequence in source.sequences for topic in sequence.recorded]
         problems, sensors = list(source.problems), []
-        if lacking := sorted({f"{t.topic} ({t.type})" for t in recorded if not installed(t.type)}):
+        if lacking := sorted({f"{t.topic} ({t.type})" for t in recorded if not _can_publish(t)}):
             problems.append(
                 f"topics left out, as their types are not installed: {', '.join(lacking)}"
             )
@@ -154,10 +155,10 @@ class Replay(Node):
         try:
             self._connect(self._playlist.timeline.start_ns)
             if not self._options.detector.models:
-                self._playlist.subscribed = {
-                    t for t in self._publishers if self._connections.stack_readers(t)
-                }
-            self._status.tell("connected", notes=self._playlist.notes())
+                self._suit_the_stack()
+            self._status.tell(
+                "connected", notes=self._playlist.notes(), planned_frames=len(self._played)
+            )
             with Progress(len(self._played)) as progress:
                 position, after_ns = 0, None
                 while position < len(self._played) or self._options.player.loop:
@@ -180,6 +181,11 @@ class Replay(Node):
         self.resources.close()  # The stack and the bag need not wait for the report.
         self.polls.remove(self._refuse_clear_air)
         self.wait(lambda: not self.publishers_of(topics.FRAME_DONE), 600)
+
+    def _suit_the_stack(self) -> None:
+        self._playlist.play_to({t for t in self._publishers if self._connections.stack_readers(t)})
+        self._controls.timeline = self._playlist.timeline
+        self._played = bytearray(len(self._playlist.timeline))
 
     def _play_from(
         self, position: int, after_ns: int | None, progress: Progress
@@ -242,14 +248,15 @@ class Replay(Node):
 
     def _send(self, messages: Iterable[Message], last_ns: int) -> None:
         for message in messages:
+            kind = self._playlist.topics[message.topic]
             if publisher := self._publishers.get(message.topic):
                 self._clock.run_until(min(message.stamp_ns, last_ns))
-                kind = self._playlist.topics[message.topic]
                 kept = kind.latched or (self._bag and not kind.is_copy)
-                if (kept or publisher.get_subscription_count()) and (
-                    raw := message.serialized(self._problems)
-                ):
+                wanted = kept or publisher.get_subscription_count()
+                if wanted and (raw := message.serialized(self._problems)):
                     self._publish(message.topic, message.stamp_ns, raw)
+            elif kind.is_truth and self._bag and (raw := message.serialized(self._problems)):
+                self._bag.write(message.topic, kind, message.stamp_ns, raw)
 
     def _tell_of(self, step: Step) -> None:
         slot, frame = step.slot, step.info.frame

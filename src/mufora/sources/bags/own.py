@@ -87,6 +87,7 @@ def restored(
         scored=tuple(name for name in first.cameras if name in sequence.images),
         labels=truth if any(frame.labels for frame in frames) else None,
         stated_pairs=pairs,
+        by_scans=all(info.vehicle_ns == info.stamp_ns for info in infos),
     )
 
 

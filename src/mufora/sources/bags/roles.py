@@ -18,6 +18,11 @@ from mufora.sources.bags.index import BagTopic
 from mufora.sources.stream import Role
 
 _WEATHER_WORDS = {Role.VISIBILITY: r"visib|(\b|_)mor(\b|_)", Role.RAIN: r"(\b|_)rain|precip"}
+_PLAIN_NAMES = {
+    Role.VISIBILITY: r"(\w+_)?(visibility|mor)(_(range|distance))?(_(m|meters|metres))?",
+    Role.RAIN: r"(\w+_)?(rain(fall)?|precip(itation)?)(_?(rate|intensity))?(_mm_?(per_)?hr?)?",
+}
+"""The last part of a topic's name. With words such as `km` or `level`, it may be anything."""
 _SHOWS_THE_SCENE = re.compile(
     r"image|video|theora|ffmpeg|h26[45]|disparity|packet|scan|cloud|lidar|laser|velodyne|ouster|"
     r"hesai|pandar|nebula|livox|rslidar|occupancy|costmap|grid_?map|event_?array"
@@ -56,7 +61,10 @@ class Roles:
 
 
 def find_roles(
-    bag: Mapping[str, BagTopic], options: SourceOptions, names: Mapping[str, str]
+    bag: Mapping[str, BagTopic],
+    options: SourceOptions,
+    names: Mapping[str, str],
+    problems: list[str],
 ) -> Roles:
     """`names` are those that a bag of ours has for its sensors, by topic."""
     usable = [t for t in bag.values() if t.readable and not t.name.startswith("/mufora/")]
@@ -73,11 +81,23 @@ def find_roles(
         Role.RAIN: options.readings.rain_topic,
     }
     for kind, words in _WEATHER_WORDS.items():
-        likely = [topic for topic in sensors if re.search(words, topic.name.lower())]
-        if reading := _one(f"--{kind.name.lower()}-topic", given[kind], sensors, likely):
+        possible = [topic for topic in sensors if re.search(words, topic.name.lower())]
+        likely = [topic for topic in possible if _is_plainly(kind, topic.name)]
+        option = f"--{kind.name.lower()}-topic"
+        if reading := _one(option, given[kind], sensors, likely):
             readings[kind] = reading
+        else:
+            unit = "metres" if kind is Role.VISIBILITY else "mm/h"
+            problems += [
+                f"{t.name} is not used; if it is in {unit}, give {option}" for t in possible
+            ]
     clouds = [t for t in usable if is_cloud_type(t.type) and (t.name in names or _is_lidar(t))]
     return Roles(_cameras(images, infos, names), _lidars(clouds, names), readings)
+
+
+def _is_plainly(kind: Role, topic: str) -> bool:
+    last = re.sub(r"/(data|value)$", "", topic.lower()).rpartition("/")[2]
+    return bool(re.fullmatch(_PLAIN_NAMES[kind], last))
 
 
 def _one(

@@ -12,7 +12,6 @@ import numpy as np
 from mufora.errors import InputError
 from mufora.frames import Array, Image
 from mufora.frames.classes import ClassNames
-from mufora.frames.transforms import BASE
 from mufora.messages import cdr, topics
 from mufora.messages.clouds import load_cloud
 from mufora.messages.frame_info import FrameInfo
@@ -22,6 +21,7 @@ from mufora.messages.weather import read_reading
 from mufora.options import SourceOptions
 from mufora.sources.bags import own, rectification
 from mufora.sources.bags.clock import topic_times
+from mufora.sources.bags.faults import faults
 from mufora.sources.bags.geometry import Geometry
 from mufora.sources.bags.index import BagTopic, index_bag
 from mufora.sources.bags.label_topics import read_labels, require_label_type
@@ -36,7 +36,6 @@ from mufora.sources.stream import UNSTAMPED_PERIOD_NS, Recorded, Role
 _MAX_TICKS = 100_000
 _NEVER_PASSED_ON = (topics.CLOCK, topics.DIAGNOSTICS, "/rosout", "/rosout_agg", "/parameter_events")
 _EVIDENCE_FRAMES = 4
-_NOTICEABLE_OFFSET_NS = 15_000_000
 
 
 def open_bags(path: Path, bags: dict[str, list[Path]], options: SourceOptions) -> Source:
@@ -68,7 +67,7 @@ class _Bag:
         self._name, self._bag, self._options, self._problems = name, bag, options, problems
         conditions = bag.get(topics.CONDITIONS)
         self._infos = own.read_infos(conditions, problems) if conditions else []
-        self._roles = roles = find_roles(bag, options, own.sensor_names(self._infos))
+        self._roles = roles = find_roles(bag, options, own.sensor_names(self._infos), problems)
         wanted = ["/" + entry.lstrip("/") for entry in options.truth.labels]
         self._label_topics = [bag[name] for name in wanted if name in bag]
         for topic in self._label_topics:
@@ -137,7 +136,7 @@ class _Bag:
         for name in sequence.images:
             geometry.rectified[name] = self._is_rectified(name, sequence, geometry)
         sequence = replace(sequence)  # Anew, without the rig that it has looked at so far.
-        self._problems += [*geometry.problems, *self._faults(sequence)]
+        self._problems += [*geometry.problems, *faults(sequence)]
         return self._with_depth(sequence, self._whole)
 
     def _geometry(self, stretch: Stretch) -> Geometry:
@@ -242,34 +241,6 @@ class _Bag:
                 frame = sequence.frame_around(name, int(sequence.pairs[name][index]), index)
                 if name in frame.views:
                     yield frame.views[name].image, frame.points(name)
-
-    @staticmethod
-    def _faults(sequence: Sequence) -> Iterator[str]:
-        """Yield what keeps data from being scored or ranged."""
-        rig = sequence.first_rig
-        for name in sequence.scored or sequence.lidars[:1]:
-            stream = sequence.stream(name)
-            if repeats := len(stream.stamps_ns) - len(np.unique(stream.stamps_ns)):
-                yield f"messages of {stream.topic} that repeat a stamp are left out: {repeats}"
-        for name in sequence.scored if sequence.lidars else ():
-            camera, topic = rig.camera(name), sequence.images[name].topic
-            if camera.lens is None:
-                yield f"no usable camera info, so {topic} gets no ranges"
-            elif not rig.transforms.joined(BASE, camera.frame_id):
-                yield f"no transform from {camera.frame_id}, so {topic} gets no ranges"
-        for name in sequence.lidars if sequence.scored else ():
-            stream, pairs = sequence.clouds[name], sequence.pairs[name]
-            offsets_ns = np.abs(stream.stamps_ns[pairs] - sequence.stamps_ns)[pairs != NONE]
-            if not rig.transforms.joined(BASE, rig.lidars[name]):
-                yield f"no transform from {rig.lidars[name]}, so {stream.topic} is not fused"
-            elif not len(offsets_ns):
-                yield f"no scan of {stream.topic} is near an image in time, so it is not fused"
-            elif not rig.transforms.tracks and np.median(offsets_ns) > _NOTICEABLE_OFFSET_NS:
-                yield (
-                    f"the scans of {stream.topic} are {np.median(offsets_ns) / 1e6:.0f} ms off the "
-                    "images, and no /tf or odometry tells how the vehicle moves; ranges hold only "
-                    "if it stands still"
-                )
 
 
 def _passes(topic: BagTopic) -> bool:
