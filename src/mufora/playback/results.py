@@ -58,19 +58,22 @@ class Placing:
 
     def __init__(self) -> None:
         self._recorded = Transforms()
+        self._fixed: dict[str, object] = {}
+        """As they came, since each frame repeats them."""
         self._camera_frames: set[str] = set()
         self.published = Transforms()
         """What `/tf` and `/tf_static` carry, for frames that the stack itself adds."""
 
     def add(self, info: FrameInfo) -> None:
         if info.first:
-            self._recorded = Transforms()
+            self._recorded, self._fixed = Transforms(), {}
         self._camera_frames = {frame for frames in info.frame_ids.values() for frame in frames}
         for child, parent, stamp_ns, numbers in info.transforms:
-            if stamp_ns is None:
-                self._recorded.fix(child, parent, from_numbers(numbers))
-            else:
+            if stamp_ns is not None:
                 self._recorded.add(child, parent, stamp_ns, numbers)
+            elif self._fixed.get(child) != (parent, numbers):
+                self._fixed[child] = parent, numbers
+                self._recorded.fix(child, parent, from_numbers(numbers))
         for track in (*self._recorded.tracks.values(), *self.published.tracks.values()):
             track.forget(info.stamp_ns - _KEPT_NS)
 

@@ -72,21 +72,19 @@ class Fusion(Node):
         self._results = Results(self, scorable, scorable, self._placing, self._on_result, names)
         self._has_results = bool(scorable)
         hear_status(self, self._on_status)
-        self.subscribe(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_info)
 
     def run(self) -> None:
-        self.wait(self._is_ready)
+        self.wait(lambda: self._results.connected)
+        # With nothing to range and nobody to show it to, spare the traffic.
+        if self._results.scored or self._viewers or self._options.output.viewer == "rviz":
+            self.subscribe(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_info)
+            self.wait(self._is_ready)
         # A replay takes this publisher as the sign that we will miss nothing.
         self._ranges = self.publisher(topics.RANGES, cdr.CLOUD, 100)
         self._work()
         super().run()
 
     def _is_ready(self) -> bool:
-        if not self._results.connected:
-            return False
-        shown = self._viewers or self._options.output.viewer == "rviz"
-        if not (self._results.scored or shown):
-            return True  # Nothing to range and nobody to show it to, so spare the traffic.
         if self._replayed is not None:
             self._sensors.add(*self._replayed)
             return self._sensors.types.keys() >= set(self._replayed)

@@ -52,9 +52,10 @@ class Geometry:
             if topic.type == cdr.TRANSFORMS and topic.name.endswith(topics.TF_STATIC)
         ]
         self._built = lru_cache(maxsize=4)(self._build)
+        self._infos_at = lru_cache(maxsize=8)(self._raw_infos)
 
     def rig(self, stamp_ns: int) -> Rig:
-        infos = tuple(self._raw_info(name, stamp_ns) for name in self._roles.cameras)
+        infos = self._infos_at(stamp_ns)
         latest = None
         if self._ours and self._static:
             latest = max(int(np.searchsorted(self._static[0].stamps_ns, stamp_ns, "right")) - 1, 0)
@@ -62,6 +63,9 @@ class Geometry:
 
     def camera_topic(self, name: str, stamp_ns: int) -> CameraTopic:
         return self._camera_topic(name, self._raw_info(name, stamp_ns))
+
+    def _raw_infos(self, stamp_ns: int) -> tuple[bytes, ...]:
+        return tuple(self._raw_info(name, stamp_ns) for name in self._roles.cameras)
 
     def _raw_info(self, name: str, stamp_ns: int) -> bytes:
         """Return the nearest camera info without its stamp, so that equal ones compare equal."""

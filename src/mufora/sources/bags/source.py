@@ -15,7 +15,7 @@ from mufora.frames.classes import ClassNames
 from mufora.messages import cdr, topics
 from mufora.messages.clouds import load_cloud
 from mufora.messages.frame_info import FrameInfo
-from mufora.messages.images import read_depth, read_image
+from mufora.messages.images import read_depth
 from mufora.messages.results import is_result_type
 from mufora.messages.weather import read_reading
 from mufora.options import SourceOptions
@@ -149,10 +149,7 @@ class _Bag:
 
     def _streams(self, stretch: Stretch, stamps_ns: Array, geometry: Geometry) -> Sequence:
         roles = self._roles
-        images = {
-            name: stretch.stream(camera.images, partial(camera.images.read, convert=read_image))
-            for name, camera in roles.cameras.items()
-        }
+        images = {name: stretch.images(camera.images) for name, camera in roles.cameras.items()}
         clouds = {
             name: stretch.stream(topic, partial(topic.parse, parse=load_cloud))
             for name, topic in roles.clouds.items()

@@ -1,12 +1,14 @@
 """A stretch of a bag's time, as streams."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from mufora.frames import Array
+from mufora.frames import Array, Image
+from mufora.messages.images import read_image
 from mufora.sources.bags.index import BagTopic
 from mufora.sources.stream import Stream
 
@@ -38,5 +40,14 @@ class Stretch:
             lambda position: load(int(indices[position])),
             topic.name,
             topic.frame_id,
-            lambda position: topic.read(int(indices[position])),
         )
+
+    def images(self, topic: BagTopic) -> Stream[Image]:
+        both = self.stream(topic, partial(_with_pixels, topic))
+        return replace(both, load=lambda at: both.load(at)[1], message=lambda at: both.load(at)[0])
+
+
+@lru_cache(maxsize=2)
+def _with_pixels(topic: BagTopic, index: int) -> Any:
+    """A frame takes both the message and its pixels, which share one reading."""
+    return topic.read(index, lambda message: (message, read_image(message)))
