@@ -14,7 +14,7 @@ import pandas as pd
 from mufora.frames.arrays import make_cloud
 from mufora.options import Options
 from mufora.playback.convert import to_bag
-from mufora.ros.graph import dds_environment
+from mufora.ros.dds import dds_environment
 from mufora.sources.hall import open_hall
 from mufora.sources.hall.recordings import RIG
 from mufora.sources.sequence import Sequence, Source
@@ -94,7 +94,7 @@ def bare(count: int) -> None:
 def _python(*words: object) -> subprocess.Popen:
     return subprocess.Popen(
         [sys.executable, *map(str, words)],
-        env=os.environ | dds_environment() | _HEAP,
+        env=os.environ | dds_environment(os.environ) | _HEAP,
         stdout=subprocess.PIPE,
         text=True,
     )

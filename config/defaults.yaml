@@ -87,6 +87,7 @@
     timeout: 30.0
     connect_timeout: 60.0
     realtime: false
+    network: false
 
     # The MuFoRa papers
     protocol: ""

@@ -1,4 +1,3 @@
-import fcntl
 import itertools
 import os
 import subprocess
@@ -10,11 +9,11 @@ import pytest
 from support import ROOT, SHARED, Mufora, squares, write_bag
 from vehicle import Drive
 
-from mufora.ros.graph import dds_environment
+from mufora.ros.dds import dds_environment, free_shared_memory
 
-os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ.pop("MUFORA_NETWORK", None)
 os.environ.setdefault("MUFORA_CACHE", str(ROOT / ".pytest_cache/mufora"))
-os.environ.update(dds_environment())
+os.environ.update(dds_environment(os.environ))
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "MUFORA_ROOT"):
     os.environ.pop(name, None)
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
@@ -23,15 +22,9 @@ _DOMAINS = itertools.cycle(range(20 + _WORKER % 4, 100, 4))
 
 @pytest.fixture(scope="session", autouse=True)
 def _free_shared_memory():
-    """Each node that a test kills leaves 64 MB behind. A live owner holds the `_el` lock."""
-    before = set(Path("/dev/shm").glob("fast*_el"))
+    """Each node that a test kills leaves 64 MB behind."""
     yield
-    for lock in set(Path("/dev/shm").glob("fast*_el")) - before:
-        with suppress(OSError), lock.open() as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if "port" not in lock.name:
-                Path(str(lock).removesuffix("_el")).unlink()
-                lock.unlink()
+    free_shared_memory()
 
 
 @pytest.fixture(scope="session")

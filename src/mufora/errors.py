@@ -5,7 +5,7 @@ import errno
 import os
 import sys
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 at_exit = ExitStack()
@@ -53,6 +53,7 @@ def explain(error: Exception) -> int:
 
 def exit_now(code: int) -> NoReturn:
     """Clean up and end, without waiting for a thread that is in a long inference."""
-    sys.stdout.flush()
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
     at_exit.close()
     os._exit(code)

@@ -1,8 +1,10 @@
 """Bounded reads and all-or-nothing writes."""
 
+import fcntl
 import json
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +19,8 @@ from mufora.errors import InputError, at_exit
 MAX_YAML_BYTES = 2**20
 MAX_TEXT_BYTES = 2**28
 MAX_JSON_BYTES = 2**30
+UNLOCKED_S = 5
+"""A newer file may have a live owner that has not locked it yet."""
 CONFIG = Path(__file__).parent / "config"
 
 
@@ -25,6 +29,29 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("MUFORA_CACHE") or root / "mufora") / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def scratch_folder(name: str) -> Iterator[str]:
+    """Yield a folder in the cache, and first remove those that killed processes have left."""
+    parent = cache_folder(name)
+    for folder in parent.iterdir():
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > UNLOCKED_S:
+                with _locked(folder):
+                    shutil.rmtree(folder)
+    with tempfile.TemporaryDirectory(dir=parent) as own, _locked(Path(own)):
+        yield own
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:

@@ -225,6 +225,7 @@ class StackOptions(Group):
     timeout: float = _option(30.0, v.number(0.01), "SECONDS", "how long to wait for a frame's answer")
     connect_timeout: float = _option(60.0, v.number(0.01), "SECONDS", "how long to wait for the stack to start")
     realtime: bool = _option(False, v.flag, "", "never wait; count drops and latency")
+    network: bool = _option(False, v.flag, "", "let DDS reach other hosts, as your ROS environment says")
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,8 @@ def test_an_installed_type_is_learned_from_its_class(monkeypatch):
 
 
 def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora, ros, data, yolo):
-    mufora.node("detector", model=yolo, image_topic="/camera")
-    metrics = mufora.node("metrics", model=yolo, out="run", fuse="false")
+    mufora.node("detector", model=yolo, image_topic="/camera", use_sim_time="true")
+    metrics = mufora.node("metrics", model=yolo, out="run", fuse="false", use_sim_time="true")
     camera = ros.node.create_publisher(Image, "/camera", qos_profile_sensor_data)
     sensor, found = (
         ros.node.create_publisher(Float32, "/weather/visibility", 10),

@@ -1,7 +1,6 @@
 """The `mufora` command. Each file has `add_arguments` and `run`, and imports its work lazily."""
 
 import argparse
-import os
 import signal
 import sys
 from importlib import import_module
@@ -58,6 +57,6 @@ def main() -> int:
         print("mufora: interrupted", file=sys.stderr, flush=True)
         exit_now(130)
     except BrokenPipeError:
-        os._exit(0)
+        exit_now(128 + signal.SIGPIPE)
     except Exception as error:
         return explain(error)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mufora import options
 from mufora.cli.options import add_options, given
-from mufora.errors import RunError
+from mufora.errors import RunError, exit_now
 
 USAGE = "SCENARIO.yaml"
 
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "out",
         "viewer",
         "record",
+        "network",
         "video",
     )
 
@@ -69,12 +70,10 @@ def run(arguments: argparse.Namespace) -> int:
         f"{'pass' if v.passed else 'FAIL'}  {v.requirement}: {v.where}: {v.measured}"
         for v in verdicts
     ]
-    print(
-        "",
-        *lines,
-        *notes,
-        f"{'FAILED' if failed else 'PASSED'}: {scenario.name}, "
-        f"{len(verdicts) - failed} of {len(verdicts)} hold",
-        sep="\n",
-    )
+    outcome = f"{'FAILED' if failed else 'PASSED'}: {scenario.name}"
+    held = f"{len(verdicts) - failed} of {len(verdicts)} hold"
+    try:
+        print("", *lines, *notes, f"{outcome}, {held}", sep="\n", flush=True)
+    except BrokenPipeError:  # The verdict stands, whether or not anyone reads it.
+        exit_now(int(failed > 0))
     return int(failed > 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
-from mufora.errors import RunError
+from mufora.errors import InputError, RunError
 from mufora.messages import topics
 from mufora.options import Options
 from mufora.progress import say
@@ -68,6 +68,17 @@ class Connections:
                 self._node.publishers_of(topic)
             )
         return endpoints
+
+    def require_no_results(self) -> None:
+        """A publisher from before the stack would answer in its place."""
+        self._node.wait(lambda: False, 2 * QUIET_S)  # For discovery.
+        for topic in self._options.stack.wait_for:
+            for publisher in self._node.publishers_of(topic):
+                if not publisher.node_name.startswith("mufora_"):
+                    raise InputError(
+                        f"{publisher.node_name} publishes {topic} already, before the stack has "
+                        "started; end it, or set another ROS_DOMAIN_ID"
+                    )
 
     def known(self) -> set[bytes]:
         return {bytes(endpoint.endpoint_gid) for endpoint in self._endpoints()}

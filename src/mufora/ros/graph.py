@@ -17,6 +17,7 @@ from mufora.errors import InputError
 from mufora.files import CONFIG, new_run_folder, read_json, require_new
 from mufora.messages import topics
 from mufora.options import Options
+from mufora.ros.dds import dds_environment, free_shared_memory
 
 REPLAY, DETECTOR, FUSION, METRICS, RVIZ = (
     f"mufora_{n}" for n in ("replay", "detector", "fusion", "metrics", "rviz")
@@ -58,31 +59,6 @@ def awaited(options: Options) -> list[str]:
     return answering or ([topics.RANGES] if has_fusion(options) else [])
 
 
-def dds_environment() -> dict[str, str]:
-    """Keep discovery on this host and make room for images, unless the user has decided."""
-    added, given = dict[str, str](), os.environ
-    local = given.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST").upper() == "LOCALHOST"
-    local = (
-        local and given.get("ROS_LOCALHOST_ONLY", "1") == "1" and not given.get("ROS_STATIC_PEERS")
-    )
-    if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & given.keys():
-        humble = given.get("ROS_DISTRO") == "humble"
-        added |= (
-            {"ROS_LOCALHOST_ONLY": "1"}
-            if humble
-            else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-        )
-    if not {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & given.keys():
-        renamed = given.get("ROS_DISTRO", "") >= "kilted"
-        profile = CONFIG / ("fastdds.xml" if local else "fastdds_network.xml")
-        added[f"{'FASTDDS' if renamed else 'FASTRTPS'}_DEFAULT_PROFILES_FILE"] = str(
-            profile.resolve()
-        )
-    if local and "CYCLONEDDS_URI" not in given:
-        added["CYCLONEDDS_URI"] = (CONFIG / "cyclonedds.xml").resolve().as_uri()
-    return added
-
-
 class _Quoting(yaml.SafeDumper):
     """Unquoted, ROS would read a name such as `y` or `1e3` as a flag or a number."""
 
@@ -110,11 +86,13 @@ class Graph:
             require_new(Path(path))
         self.options = options = options.changed(out=str(self.folder), viewer=viewer)
         self._claim = _claim_domain()
+        free_shared_memory()
         self._parameters = tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
         content = {"/**": {"ros__parameters": options.as_parameters() | {"report": report}}}
         yaml.dump(content, self._parameters, _Quoting, allow_unicode=True)
         self._parameters.flush()
-        self.environment = dds_environment() | {PARENT_VARIABLE: str(os.getpid())}
+        self.environment = dds_environment(os.environ, options.stack.network)
+        self.environment[PARENT_VARIABLE] = str(os.getpid())
 
     @property
     def nodes(self) -> list[NodeSpec]:

@@ -12,13 +12,15 @@ from typing import Any, TypeVar
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from mufora.errors import InputError, RunError, exit_now, explain
 from mufora.heap import keep_freed_memory
 from mufora.options import Group
-from mufora.ros.graph import PARENT_VARIABLE, dds_environment
+from mufora.ros.dds import dds_environment
+from mufora.ros.graph import PARENT_VARIABLE
 from mufora.ros.types import installed, learn
 
 try:
@@ -52,7 +54,9 @@ class Node:
         self._error: Exception | None = None
         self._executor = Executor()
         self._executor.add_node(self.ros)
-        self.ros.create_timer(POLL_S, partial(self._guarded, self._poll))
+        # The node's own clock stands still under `use_sim_time` until a /clock comes.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.ros.create_timer(POLL_S, partial(self._guarded, self._poll), clock=steady)
 
     def start(self) -> None:
         """Set up. A signal may cut this short."""
@@ -187,7 +191,7 @@ def run_node(kind: type[Node]) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     keep_freed_memory()
     parent = int(os.environ.pop(PARENT_VARIABLE, 0))
-    os.environ.update(dds_environment())
+    os.environ.update(dds_environment(os.environ))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = kind()

@@ -153,6 +153,8 @@ class Replay(Node):
 
     def run(self) -> None:
         try:
+            if self._options.stack.stack:
+                self._connections.require_no_results()
             self._connect(self._playlist.timeline.start_ns)
             if not self._options.detector.models:
                 self._suit_the_stack()

@@ -15,7 +15,7 @@ import zstandard
 from rosbags.serde import SerdeError
 
 from mufora.errors import InputError, at_exit
-from mufora.files import cache_folder, read_yaml
+from mufora.files import read_yaml, scratch_folder
 from mufora.frames import Array
 from mufora.messages import cdr
 from mufora.sources.bags.chunks import DAMAGED, ZSTD_MAGIC, unpack
@@ -165,7 +165,7 @@ def _stated_count(files: list[Path]) -> int:
 @cache
 def _scratch() -> str:
     # Not /tmp, which may be memory.
-    return at_exit.enter_context(tempfile.TemporaryDirectory(dir=cache_folder("unpacked")))
+    return at_exit.enter_context(scratch_folder("unpacked"))
 
 
 def _open(file: Path) -> Storage:
