@@ -6,8 +6,8 @@ from support import hall_frame, left, source, with_left
 
 from mufora.frames import Detections
 from mufora.frames.arrays import make_cloud
+from mufora.frames.floor import fit_floor
 from mufora.frames.poses import mounted
-from mufora.fuse.floor import fit_floor
 from mufora.fuse.fusion import fuse
 from mufora.view.scene import Scene
 

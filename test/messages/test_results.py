@@ -53,7 +53,14 @@ def with_roi(thing, *roi):
 
 @pytest.mark.parametrize(
     ("class_id", "names"),
-    [("2", ("coco80",)), ("3", ("coco91",)), ("9", ("9=Car",)), ("1", ("a", "car")), ("Car", ())],
+    [
+        ("2", ("coco80",)),
+        ("3", ("coco91",)),
+        ("9", ("9=Car",)),
+        ("1", ("a", "car")),
+        ("Car", ()),
+        ("vehicle.car", ()),
+    ],
 )
 def test_every_scheme_says_car(class_id, names):
     raw = write_detections(cdr.header(1), Detections.of([[1, 2, 4, 8]], [0.5], [class_id]))

@@ -8,8 +8,8 @@ from support import hall_frame, left, source
 
 from mufora.errors import InputError
 from mufora.frames.arrays import transform
+from mufora.frames.floor import fit_floor
 from mufora.frames.images import decode_image
-from mufora.fuse.floor import fit_floor
 
 
 def test_kitti_object_labels_agree_with_its_calibration(data):

@@ -1,12 +1,15 @@
 """Added weather reaches every image and cloud topic in its own form, or the topic is withheld."""
 
+from dataclasses import replace
+
 import bagfile
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
-from support import score, source
+from support import source
 from vehicle import Camera, Drive, Lidar, Thing, find_things, raw_and_rect
 
+from mufora.depth.estimator import DepthEstimator, with_depth_faults
 from mufora.messages import cdr
 from mufora.messages.clouds import load_cloud
 from mufora.messages.images import read_image
@@ -132,9 +135,26 @@ def test_fog_hides_far_things_from_each_camera_alike(drive_bag, tmp_path):
     assert np.median(seen) + 5 < np.median(lost)
 
 
-@pytest.mark.parametrize(("reach_m", "named"), [(25, True), (120, False)])
-def test_an_object_beyond_the_lidar_is_named_for_its_wrong_depth(tmp_path, reach_m, named):
-    lidar, things = Lidar(range_m=reach_m, rings=64), [Thing("far", "car", (50, 0))]
-    bag = Drive(0.1, [Camera()], [lidar], things).write(tmp_path / "bag", labels="3d")
-    problems = score(bag, tmp_path / "run", labels="/truth", fog=200).run.info["problems"]
-    assert any("wrong distance" in problem for problem in problems) == named
+def with_depth(tmp_path, reach_m, ahead_m):
+    things = [Thing("a", "car", (ahead_m, -6)), Thing("b", "person", (ahead_m, 3))]
+    made = Drive(0.1, [Camera()], [Lidar(range_m=reach_m, rings=64)], things)
+    (sequence,) = source(made.write(tmp_path / "bag", labels="3d"), labels="/truth").sequences
+    return DepthEstimator()(sequence.frame(0))
+
+
+@pytest.mark.parametrize(("reach_m", "ahead_m"), [(120, 50), (30, 40), (30, 50), (40, 80)])
+def test_an_object_beyond_the_lidar_gets_the_depth_at_which_it_stands(tmp_path, reach_m, ahead_m):
+    frame = with_depth(tmp_path, reach_m, ahead_m)
+    labels = frame.labels["front"]
+    u, v = ((labels.xyxy[:, :2] + labels.xyxy[:, 2:]) / 2).astype(int).T
+    ratio = frame.views["front"].depth_m[v, u] / labels.nearest_xyz[:, 2]
+    assert 0.95 < ratio.min() <= ratio.max() < 1.3
+    assert not with_depth_faults(frame).problems
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_depth_that_a_label_contradicts_is_named(tmp_path, factor):
+    frame = with_depth(tmp_path, 120, 50)
+    view = replace(frame.views["front"], depth_m=frame.views["front"].depth_m * factor)
+    (problem,) = with_depth_faults(replace(frame, views={"front": view})).problems
+    assert "camera front: some labelled objects get the added weather of a wrong" in problem

@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
+from mufora.depth.distant import beyond_reach, floor_inverse_depth
 from mufora.depth.guided import grey, guided_upsample
 from mufora.depth.stereo import stereo_inverse_depth
 from mufora.frames import Array, Image, Lens
+from mufora.frames.floor import Floor
 
 SKY_M = 2000.0
 _WORKING_PIXELS = 60_000
@@ -16,7 +18,12 @@ _STEREO_BEYOND = 5
 
 
 def complete_depth(
-    image: Image, lens: Lens, xyz: Array, right: Image | None = None, baseline_m: float = 0.0
+    image: Image,
+    lens: Lens,
+    xyz: Array,
+    right: Image | None = None,
+    baseline_m: float = 0.0,
+    floor: Floor | None = None,
 ) -> Array | None:
     """Return depth in metres for each pixel, or None if there are no samples at all."""
     height, width = image.shape[:2]
@@ -39,7 +46,13 @@ def complete_depth(
         sparse = np.where(gap & ~sky, stereo, sparse)
     if not sparse.any():
         return None
-    inverse = np.where(sky, np.float32(1 / SKY_M), _spread(sparse, small))
+    inverse = _spread(sparse, small)
+    if floor is not None:
+        on_floor = floor_inverse_depth(floor, lens, size)
+        distant = beyond_reach(sparse, small, on_floor)
+        inverse = np.where(distant > 0, distant.clip(1 / SKY_M), inverse)
+        sky &= (distant == 0) | (on_floor <= 0)
+    inverse = np.where(sky, np.float32(1 / SKY_M), inverse)
     # In the logarithm, so that a blurred edge does not pull the sky as near as a tree.
     logarithm = guided_upsample(np.log(inverse), grey(image), 3, 1e-3)
     return np.asarray(np.exp(-logarithm).clip(1 / inverse.max(), SKY_M))

@@ -9,6 +9,7 @@ from mufora.depth.completion import SKY_M, complete_depth
 from mufora.depth.monocular import Monocular
 from mufora.depth.stereo import right_depth
 from mufora.frames import Array, Frame
+from mufora.frames.floor import fit_floor
 from mufora.frames.lens import range_per_depth
 
 MIN_LIDAR_POINTS = 300
@@ -61,7 +62,8 @@ class DepthEstimator:
             known_m = view.lens.depth(xyz)
             if not self._model and (len(seen) >= MIN_LIDAR_POINTS or partner):
                 right, baseline_m = (partner[0].image, partner[1]) if partner else (None, 0.0)
-                depth_m = complete_depth(view.image, view.lens, xyz, right, baseline_m)
+                floor = fit_floor(xyz, view.up)
+                depth_m = complete_depth(view.image, view.lens, xyz, right, baseline_m, floor)
                 # Stereo finds nothing in a featureless image, which is then as good as sky.
                 return np.full(view.image.shape[:2], SKY_M, "f4") if depth_m is None else depth_m
         with self._lock:

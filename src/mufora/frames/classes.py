@@ -114,9 +114,30 @@ _SYNONYMS = {
 }
 
 
+# By any part of a dotted name. With False, it is neither a hit nor a false alarm.
+_NUSCENES = {
+    **dict.fromkeys(("stroller", "wheelchair", "personal_mobility"), ("person", False)),
+    **dict.fromkeys(("construction", "ambulance"), ("truck", False)),
+    "bicycle_rack": ("bicycle", False),
+    "pedestrian": ("person", True),
+    "police": ("car", True),
+    "trailer": ("truck", True),
+    "bus": ("bus", True),
+}
+
+
 def common_name(name: str) -> str:
     plain = " ".join(name.lower().replace("_", " ").split())
     return _SYNONYMS.get(plain, plain)
+
+
+def class_of(category: str) -> tuple[str, bool]:
+    """Return our name for a nuScenes category, and whether its objects count."""
+    parts = category.lower().split(".")
+    for part, named in _NUSCENES.items():
+        if part in parts:
+            return named
+    return common_name(parts[-1]), True
 
 
 class ClassNames:
@@ -135,7 +156,8 @@ class ClassNames:
 
     def read(self, text: str, origin: object) -> str:
         """Return the name for a class as a message or file gives it, which may be a number."""
-        name = common_name(text)
+        dotted = text.lower().startswith(("human.", "vehicle."))
+        name = class_of(text)[0] if dotted else common_name(text)
         if not name.isdecimal():
             return name
         if not any(old.isdecimal() for old in self._table):

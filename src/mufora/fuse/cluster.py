@@ -6,7 +6,7 @@ import numpy as np
 from mufora.frames import Array, Lens
 from mufora.frames.arrays import lengths
 from mufora.frames.detections import iou
-from mufora.fuse.floor import Floor
+from mufora.frames.floor import Floor
 from mufora.fuse.plausibility import IMPLAUSIBLE, SIZES_M, Sight, plausibility
 
 MIN_POINTS = 3

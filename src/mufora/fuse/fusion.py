@@ -8,10 +8,10 @@ import numpy as np
 
 from mufora.frames import Array, Detections, Frame, Lens, View
 from mufora.frames.arrays import lengths
+from mufora.frames.floor import Floor, fit_floor
 from mufora.frames.poses import pose
 from mufora.frames.solids import Solid, rectangle
 from mufora.fuse.cluster import Frustums
-from mufora.fuse.floor import Floor, fit_floor
 from mufora.fuse.plausibility import IMPLAUSIBLE, Sight, plausibility
 from mufora.fuse.stereo import stereo_depth_m
 

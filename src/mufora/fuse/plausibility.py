@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mufora.frames import Array, Lens
-from mufora.fuse.floor import Floor
+from mufora.frames.floor import Floor
 
 IMPLAUSIBLE = 0.03
 SIZES_M = {

@@ -10,8 +10,8 @@ from mufora.depth.completion import complete_depth
 from mufora.errors import InputError
 from mufora.frames import Array, Frame, Image, Lens
 from mufora.frames.arrays import lengths, transform
+from mufora.frames.floor import fit_floor
 from mufora.frames.lens import range_per_depth
-from mufora.fuse.floor import fit_floor
 from mufora.learn.field import Rays
 from mufora.restore.outliers import filtered_clouds
 from mufora.weather.light import LINEAR

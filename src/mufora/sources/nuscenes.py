@@ -12,7 +12,7 @@ from mufora.errors import InputError
 from mufora.files import read_bytes, read_json
 from mufora.frames import Cloud, Detections, Lens
 from mufora.frames.arrays import MAX_POINTS
-from mufora.frames.classes import common_name
+from mufora.frames.classes import class_of
 from mufora.frames.images import image_size, read_image
 from mufora.frames.poses import from_numbers, shifted
 from mufora.frames.rig import Camera, Rig, optical_frame
@@ -39,16 +39,6 @@ _OCCLUSION = {
     "most": 0.25,
     "partial": 0.7,
     "none": 0.95,
-}
-# By any part of a dotted name. A second entry marks it as neither a hit nor a false alarm.
-_CLASSES = {
-    **dict.fromkeys(("stroller", "wheelchair", "personal_mobility"), ("person", False)),
-    **dict.fromkeys(("construction", "ambulance"), ("truck", False)),
-    "bicycle_rack": ("bicycle", False),
-    "pedestrian": ("person", True),
-    "police": ("car", True),
-    "trailer": ("truck", True),
-    "bus": ("bus", True),
 }
 Record = dict[str, Any]
 
@@ -78,15 +68,6 @@ def open_path(path: Path, options: SourceOptions) -> Source | None:
     if len({sequence.name for sequence in sequences}) < len(sequences):
         raise InputError(f"{path}: holds the same scene twice; give one folder of tables")
     return Source(str(path), "nuscenes", sequences, list(dict.fromkeys(problems)), lambda: files)
-
-
-def class_of(category: str) -> tuple[str, bool]:
-    """Return our name for a category, and whether its objects count."""
-    parts = category.lower().split(".")
-    for part, named in _CLASSES.items():
-        if part in parts:
-            return named
-    return common_name(parts[-1]), True
 
 
 def read_points(path: Path) -> Cloud:

@@ -5,8 +5,8 @@ import numpy as np
 
 from mufora.frames import Array, Image
 from mufora.frames.arrays import transform
+from mufora.frames.floor import fit_floor
 from mufora.frames.poses import shifted
-from mufora.fuse.floor import fit_floor
 from mufora.view.overlay import INK, class_bgr, tag
 from mufora.view.scene import Scene
 

@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "learned fog needs diffusers and peft; install mufora's `learn` extra"
     ) from error
 
-SCRATCH, DEFAULT_BASE = "scratch", "stabilityai/sd-turbo"
+SCRATCH = "scratch"
 TO_CLEAR, TO_FOG = 0, 1
 _CAPTIONS = ("driving in clear weather", "driving in dense fog")
 _ADAPTED = [
