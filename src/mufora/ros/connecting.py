@@ -16,6 +16,9 @@ from mufora.ros.status import hear_status
 
 QUIET_S = 0.35
 """How long the graph must stay as it is: discovery reaches the two ends at different times."""
+_STACK_QUIET_S = 1.5
+"""A new process may learn of our subscribers only with discovery's next heartbeat, a second later.
+Until then its answers are lost, and nothing on our side shows that."""
 _ANNOUNCE_AFTER_S = 8.0
 _HELPERS = (graph.FUSION, graph.METRICS, "rviz")
 _ONLOOKERS = (
@@ -124,6 +127,7 @@ class Connections:
     def wait(self, meanwhile: Callable[[], None]) -> None:
         started = changed = time.monotonic()
         seen, announced = set[bytes](), False
+        quiet_s = _STACK_QUIET_S if self._options.stack.wait_for else QUIET_S
         while True:
             meanwhile()
             # Sends a heartbeat. Before its first, Cyclone DDS cannot ask for lost fragments.
@@ -132,7 +136,7 @@ class Connections:
             missing, now = self._missing(), time.monotonic()
             if missing or seen != (seen := self.known()):
                 changed = now
-            elif now - changed >= QUIET_S:
+            elif now - changed >= quiet_s:
                 return self._require_matching_qos()
             if missing and not missing[1] and now - started > self._options.stack.connect_timeout:
                 raise RunError(
