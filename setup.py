@@ -38,6 +38,7 @@ setup(
         "openvino>=2025.1",
         "pandas>=2.1",
         "pillow",
+        "psutil",
         "pydantic>=2.5",
         "python-dateutil",
         "python-neo-lzf",

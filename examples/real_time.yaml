@@ -7,6 +7,8 @@ profile: autoware
 stack: ros2 launch my_perception perception.launch.xml use_sim_time:=true
 results: /perception/object_recognition/detection/objects
 realtime: true
+# The drive needs 20 pedestrian targets at 24 to 30 m. This puts them in fog at the limit.
+fog: [50]
 warm_up_s: 2
 
 requirements:

@@ -1,10 +1,11 @@
 # mufora check examples/usual_stack.yaml
 name: A LiDAR stack sees pedestrians within 15 m
 source: hall
-sequence: [dry_dark_10m, dry_light_15m, rain_100mm_10m, fog_10m]
+sequence: [dry_dark_15m, dry_light_15m, dry_light_10m]
+# Two sequences of four frames at 15 m, in three fogs at the limit: 24 targets, where 95% takes 20.
+fog: [50, 55, 60]
 stack: python3 usual_stack.py
 results: /people
-warm_up_s: 0.4
 
 requirements:
   - name: pedestrians

@@ -53,6 +53,11 @@ def square_bag(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def dry_bag(tmp_path_factory):
+    return write_bag(squares(weathers=["dry"]), tmp_path_factory.mktemp("dry") / "bag")
+
+
+@pytest.fixture(scope="session")
 def drive_bag(tmp_path_factory):
     """`vehicle.Drive()`, with its labels in 3D on /truth."""
     return Drive().write(tmp_path_factory.mktemp("drive") / "drive", labels="3d")

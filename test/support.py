@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
+from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Writer
 from vehicle import find_things
 
 from mufora.batch.runner import score_into_folder
@@ -16,6 +19,7 @@ from mufora.depth.estimator import DepthEstimator
 from mufora.evaluate.run import read_run
 from mufora.frames import Conditions, Detections
 from mufora.frames.arrays import make_cloud
+from mufora.messages import cdr
 from mufora.options import Options
 from mufora.playback.convert import to_bag
 from mufora.report.analysis import Analysis
@@ -31,6 +35,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 STACK = ROOT / "test/ros/stack.py"
 LEFT_TOPIC = "/zed/zed_node/left/image_rect_color"
+FOUND = {"class": "person", "within_m": 10, "min_detection_rate": "75%"}
 START_NS, PERIOD_NS = 1_700_000_000_123_456_789, 100_000_000
 
 
@@ -64,7 +69,7 @@ def square_box(index):
     return [x, 60, x + 60, 180]
 
 
-def squares(frames=6, weathers=("dry", "fog")) -> Source:
+def squares(frames=6, weathers=("dry", "fog"), period_ns=PERIOD_NS) -> Source:
     """A white "person" that drifts across a black image. Pixel 0, 0 holds the frame's number."""
 
     def image(index):
@@ -80,7 +85,7 @@ def squares(frames=6, weathers=("dry", "fog")) -> Source:
     )
     sequences = []
     for number, weather in enumerate(weathers):
-        stamps_ns = START_NS + number * 86_400 * 10**9 + PERIOD_NS * np.arange(frames)
+        stamps_ns = START_NS + number * 86_400 * 10**9 + period_ns * np.arange(frames)
         visibility_m = 60.0 if weather == "fog" else None
         known = Conditions(weather, "light", True, visibility_m, visibility_m, 0.0, None, 10.0)
         images = {"left": Stream(stamps_ns, image)}
@@ -101,6 +106,30 @@ def find_square(image):
 def write_bag(made: Source, path: Path, storage="mcap", **options) -> Path:
     to_bag(made, Options.load(**options), path, storage)
     return path
+
+
+def with_topic(bag: Path, path: Path, topic: str, messages) -> Path:
+    """Copy a bag, and add messages with a header, each as `mufora.messages.cdr` builds them."""
+    with AnyReader([bag]) as reader, Writer(path, version=8) as writer:
+        rows = [(ns, own.topic, own.msgtype, raw) for own, ns, raw in reader.messages()]
+        rows += [(cdr.stamp_of(m.header), topic, m.__msgtype__, cdr.dump(m)) for m in messages]
+        kinds = {name: kind for _, name, kind, _ in rows}
+        ends = {
+            n: writer.add_connection(n, kind, typestore=cdr.store()) for n, kind in kinds.items()
+        }
+        for ns, name, _, raw in sorted(rows, key=lambda row: row[0]):
+            writer.write(ends[name], ns, raw)
+    return path
+
+
+def scenario(source, habit="prompt", requirement=FOUND, **options) -> str:
+    """Write one for `ros/stack.py`, which runs once for each habit between the `&`."""
+    command = " & ".join(f"{sys.executable} {STACK} {one}" for one in habit.split("&"))
+    content = {"source": str(source), "stack": command, "results": "/results"}
+    Path("scenario.yaml").write_text(
+        yaml.safe_dump(content | {"requirements": [requirement]} | options)
+    )
+    return "scenario.yaml"
 
 
 def score(path, out, detector=find_things, **options):

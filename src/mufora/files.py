@@ -19,6 +19,8 @@ from mufora.errors import InputError, at_exit
 MAX_YAML_BYTES = 2**20
 MAX_TEXT_BYTES = 2**28
 MAX_JSON_BYTES = 2**30
+STACK_LOG = "stack.log"
+"""It is in a run folder before the first frame, and stays after a false start."""
 UNLOCKED_S = 5
 """A newer file may have a live owner that has not locked it yet."""
 CONFIG = Path(__file__).parent / "config"
@@ -103,9 +105,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def require_new(path: Path) -> None:
-    """Refuse a path that holds something already."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+def require_new(path: Path, but: str = "") -> None:
+    """Refuse a path that holds something already, other than a file of the name `but`."""
+    if path.is_file() or (path.is_dir() and any(file.name != but for file in path.iterdir())):
         raise InputError(f"{path}: exists already; remove it or choose another name")
 
 

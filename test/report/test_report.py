@@ -7,8 +7,8 @@ import pytest
 from support import find_square, squares, write_bag
 
 import mufora
-from mufora.check.judge import Verdict
 from mufora.check.junit import write_junit
+from mufora.check.verdict import Verdict
 from mufora.evaluate.run import read_run
 from mufora.report.build import write_comparison
 from mufora.sources.sequence import Source
@@ -31,7 +31,7 @@ def test_names_stay_text_in_tables_and_xml(run, tmp_path):
     assert len(tables) > 5
     assert not any('"=cmd' in file.read_text() for file in tables)
     assert set(read_run(run).frames.sequence) == {NASTY}
-    write_junit(tmp_path / "j.xml", NASTY, [Verdict(NASTY + "\0", NASTY, False, NASTY)], [NASTY])
+    write_junit(tmp_path / "j.xml", NASTY, [Verdict(NASTY + "\0", NASTY, "fail", NASTY)], [NASTY])
     assert ElementTree.parse(tmp_path / "j.xml").find(".//failure").get("message") == NASTY
 
 
@@ -49,7 +49,7 @@ def test_page_in_a_browser(run, tmp_path, width):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path(alone).as_uri())
         assert (
-            page.locator(".verdict")
+            page.locator(".finding")
             .inner_text()
             .startswith(f'{NASTY} found 6 of 6 "person" targets')
         )

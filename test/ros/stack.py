@@ -1,15 +1,22 @@
-"""A user's stack that finds the white square of `support.squares`, with chosen habits."""
+"""A user's stack that finds the white square of `support.squares`, with chosen habits.
+
+`detector` and `tracker` are the two halves of one stack.
+"""
 
 import argparse
 import os
+import queue
+import threading
 import time
 from contextlib import suppress
 
 import numpy as np
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import ExternalShutdownException
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import Image, PointCloud2
+from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from sensor_msgs.msg import Image, Imu, PointCloud2
 from vision_msgs.msg import (
     Detection2D,
     Detection2DArray,
@@ -23,69 +30,124 @@ parser.add_argument("habit")
 parser.add_argument("--late", type=float, default=0)
 parser.add_argument("--slow", type=float, default=0)
 parser.add_argument("--name", default="pedestrian")
+parser.add_argument("--period", type=float, default=0.07, help="of the timer")
+parser.add_argument("--hang-at", type=int, help="the image in whose callback it hangs")
+parser.add_argument("--also", help="a topic of Detection2DArray to subscribe to")
 arguments = parser.parse_args()
-habit, images, clouds = arguments.habit, [], []
+habit, images, tracks, imus = arguments.habit, [], [], []
+count, unseen = 0, threading.Event()
 time.sleep(arguments.late)
 rclpy.init()
-node = rclpy.create_node("stack", parameter_overrides=[Parameter("use_sim_time", value=True)])
+node = rclpy.create_node(
+    habit if habit in ("detector", "tracker") else "stack",
+    parameter_overrides=[Parameter("use_sim_time", value=True)],
+)
 results = node.create_publisher(
-    Detection3DArray if habit == "3d" else Detection2DArray, "/results", 10
+    Detection3DArray if habit == "3d" else Detection2DArray,
+    "/detections" if habit == "detector" else "/results",
+    10,
 )
 
 
-def answer(image, stamp=None):
-    time.sleep(arguments.slow)
+def now():
+    return node.get_clock().now().to_msg()
+
+
+def detect(image):
+    # Not time.sleep, which shows as such from outside: this is how a GPU's answer is awaited.
+    unseen.wait(1.5 if habit == "hiccup" and count == 2 else arguments.slow)
     pixels = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
-    x = (
-        400.0
-        if habit == "constant"
-        else float(np.flatnonzero(pixels[100, :, 0] > 200).mean()) + 0.5
-    )
+    columns = np.flatnonzero(pixels[100, :, 0] > 200)
+    message = Detection3DArray() if habit == "3d" else Detection2DArray()
+    message.header.frame_id = "base_link" if habit == "3d" else image.header.frame_id
+    message.header.stamp = image.header.stamp
+    if not len(columns) and habit != "constant":
+        return message
     result = ObjectHypothesisWithPose()
-    # The score tells which image it came from.
-    result.hypothesis.class_id, result.hypothesis.score = (
-        arguments.name,
-        0.6 + int(pixels[0, 0, 0]) / 1000,
-    )
+    # The score tells which image it came from, or how many IMU messages came before it.
+    number = len(imus) if habit == "imu" else int(pixels[0, 0, 0])
+    result.hypothesis.class_id, result.hypothesis.score = arguments.name, 0.6 + number / 1000
     if habit == "3d":
-        message = Detection3DArray(detections=[Detection3D(results=[result])])
+        message.detections = [Detection3D(results=[result])]
         box = message.detections[0].bbox
         # Ten metres along the optical axis, which looks 16 degrees down from 1.62 m.
         box.center.position.x, box.center.position.z = 9.9, -1.2
         box.size.x, box.size.y, box.size.z = 0.5, 0.5, 0.5
     else:
-        message = Detection2DArray(detections=[Detection2D(results=[result])])
+        message.detections = [Detection2D(results=[result])]
         box = message.detections[0].bbox
-        box.center.position.x, box.center.position.y, box.size_x, box.size_y = x, 120.0, 60.0, 120.0
-    message.header.frame_id = "base_link" if habit == "3d" else image.header.frame_id
-    if habit != "unstamped":
-        message.header.stamp = stamp or image.header.stamp
-    if habit == "skewed":
-        message.header.stamp.sec += 1000
+        box.center.position.x = 77.0 if habit == "constant" else float(columns.mean()) + 0.5
+        box.center.position.y, box.size_x, box.size_y = 120.0, 60.0, 120.0
+    return message
+
+
+def publish(message, stamp=None):
+    message.header.stamp = stamp or message.header.stamp
+    if habit in ("skewed", "unstamped"):
+        message.header.stamp.sec = (message.header.stamp.sec + 1000) * (habit == "skewed")
+        message.header.stamp.nanosec *= habit == "skewed"
     results.publish(message)
 
 
 def on_image(image):
-    images.append(image)
-    with open(f"seen-{os.getpid()}", "a") as log:
-        print(image.data[0], file=log)
-    if habit == "crash" and len(images) == 3:
+    global count
+    count, images[:] = count + 1, [*images[-1:], image]
+    if image.data[1] == 0:  # It is no blank frame.
+        with open(f"seen-{os.getpid()}", "a") as log:
+            print(image.data[0], file=log)
+    if habit == "crash" and count == 3:
+        print("out of memory")
         os._exit(7)
-    if habit == "holding":  # As C++'s approximate-time policy, which waits for the next set.
+    if count == arguments.hang_at:
+        unseen.wait()
+    if habit in ("worker", "hidden"):
+        work.put(image)
+    elif habit == "holding":  # As C++'s approximate-time policy, which waits for the next set.
         for held in images[-2:-1]:
-            answer(held)
-    elif habit not in ("silent", "timer", "cloud") and (habit != "third" or len(images) % 3 == 1):
-        answer(image)
+            publish(detect(held))
+    elif habit == "now":
+        publish(detect(image), now())
+    elif habit not in ("silent", "timer", "cloud") and (habit != "third" or count % 3 == 1):
+        publish(detect(image))
 
 
 def on_cloud(cloud):
     if habit == "cloud" and images:
-        answer(images[-1], cloud.header.stamp)
+        publish(detect(images[-1]), cloud.header.stamp)
 
 
-node.create_subscription(Image, "/zed/zed_node/left/image_rect_color", on_image, 10)
+def on_timer():
+    if habit == "timer":
+        tracks[:] = map(detect, images[-1:])
+    for track in tracks[-1:]:
+        publish(track, now())
+
+
+def work_for_ever():
+    while True:
+        message = detect(work.get())
+        (tracks.append if habit == "hidden" else publish)(message)
+
+
+image_qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+node.create_subscription(
+    Image,
+    "/zed/zed_node/left/image_rect_color",
+    (lambda _: None) if habit == "tracker" else on_image,
+    image_qos if habit == "hiccup" else 10,
+)
 node.create_subscription(PointCloud2, "/qb2_0/point_cloud", on_cloud, 10)
-if habit == "timer":
-    node.create_timer(0.07, lambda: images and answer(images[-1], node.get_clock().now().to_msg()))
+if habit == "imu":
+    node.create_subscription(Imu, "/imu", imus.append, qos_profile_sensor_data)
+if habit == "tracker":
+    node.create_subscription(Detection2DArray, "/detections", tracks.append, 10)
+if arguments.also:
+    node.create_subscription(Detection2DArray, arguments.also, lambda _: os._exit(9), 10)
+if habit in ("timer", "tracker", "hidden"):
+    steady = Clock(clock_type=ClockType.STEADY_TIME) if arguments.period < 0 else None
+    node.create_timer(abs(arguments.period), on_timer, clock=steady)
+if habit in ("worker", "hidden"):
+    work = queue.Queue()
+    threading.Thread(target=work_for_ever, daemon=True).start()
 with suppress(KeyboardInterrupt, ExternalShutdownException):
     rclpy.spin(node)

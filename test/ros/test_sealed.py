@@ -11,8 +11,7 @@ from urllib.parse import urlparse
 
 import psutil
 import pytest
-import yaml
-from support import STACK, eventually
+from support import STACK, eventually, scenario
 from vision_msgs.msg import Detection2DArray
 
 from mufora.errors import RunError
@@ -86,7 +85,9 @@ def test_a_sourced_ros_sends_nothing_to_the_lan(mufora, square_bag, network):
 def test_a_descendant_in_its_own_session_ends_with_the_stack(tmp_path, ending):
     file = tmp_path / "pid"
     daemon = f"""(setsid env -i sh -c 'trap "" INT; echo $$ > {file}; exec sleep 600' &)"""
-    stack = Stack(f"{daemon}; until [ -e {tmp_path}/end ]; do sleep 0.02; done; exit 3")
+    stack = Stack(
+        f"{daemon}; until [ -e {tmp_path}/end ]; do sleep 0.02; done; exit 3", tmp_path / "log"
+    )
     process = psutil.Process(int(eventually(lambda: file.exists() and file.read_text())))
     if ending == "exits":
         (tmp_path / "end").touch()
@@ -119,14 +120,6 @@ def test_only_the_unpacked_bags_of_the_dead_are_removed(tmp_path, monkeypatch):
     assert not list((tmp_path / "unpacked").iterdir())
 
 
-def scenario(source, habit):
-    content = {"source": str(source), "sequence": "dry", "results": "/results"}
-    content |= {"stack": f"{sys.executable} {STACK} {habit}"}
-    content |= {"requirements": [{"min_detection_rate": 0.5}]}
-    Path("scenario.yaml").write_text(yaml.safe_dump(content))
-    return "scenario.yaml"
-
-
 def test_a_result_publisher_from_before_the_stack_is_refused(mufora, ros, square_bag):
     ros.node.create_publisher(Detection2DArray, "/results", 10)
     assert "observer publishes /results already" in mufora.refuses(
@@ -134,7 +127,8 @@ def test_a_result_publisher_from_before_the_stack_is_refused(mufora, ros, square
     )
 
 
-def test_a_failure_is_no_pass_when_nobody_reads_the_output(mufora, square_bag):
-    check = mufora.start("check", scenario(square_bag, "constant"), "--out=run")
+def test_a_failure_is_no_pass_when_nobody_reads_the_output(mufora, dry_bag):
+    check = mufora.start("check", scenario(dry_bag, "prompt --name=cat"), "--out=run")
     check.stdout.close()
     assert check.wait(120) == 1
+    assert 'no result has the class \\"person\\"' in Path("run/run.json").read_text()

@@ -1,203 +1,152 @@
-"""Each requirement in each condition and at each distance. Nothing is pooled."""
+"""Each requirement for each sensor, in each condition and at each distance."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mufora.check.guards import run_verdicts
+from mufora.check.limits import (
+    STREAM,
+    false_alarm_verdicts,
+    gap_verdict,
+    lasts_s,
+    timing_verdicts,
+)
+from mufora.check.rates import rate_verdicts
 from mufora.check.scenario import Requirement, Scenario
-from mufora.errors import InputError
-from mufora.evaluate.metrics import Rate
-from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
+from mufora.check.scope import edges, in_scope
+from mufora.check.verdict import FAIL, NOT_SHOWN, PASS, Verdict
+from mufora.evaluate.rows import UNREADABLE
+from mufora.evaluate.trials import with_distances
+from mufora.frames.detections import ANY_CLASS
 from mufora.report.analysis import Analysis
-from mufora.report.sentences import counted, left_out
-from mufora.sources.sequence import Source
-from mufora.sources.stream import UNSTAMPED_PERIOD_NS
-from mufora.weather.medium import Medium
+from mufora.report.sentences import cause_of_no_hits, counted, left_out
 
-_CELL = ["sensor", "condition", "remedy", "at_m"]
-_STREAM = ["sequence", "variant", "sensor"]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    requirement: str
-    where: str
-    passed: bool
-    measured: str
-
-
-def require_judgeable(scenario: Scenario, source: Source) -> None:
-    """Refuse, before anything runs, what could only pass by accident."""
-    for sequence in source.sequences:
-        if sequence.labels is None:
-            raise InputError(
-                f"{sequence.name}: has no labels, so any box would count; give `labels` or "
-                "`targets`, or leave it out with `sequence`"
-            )
-        if (
-            any(r.within_m is not None for r in scenario.requirements)
-            and not sequence.conditions_at(0).distance_m
-        ):
-            labels = (own for i in sequence.indices for own in sequence.labels_at(i)[0].values())
-            if not any(np.isfinite(own.range_m).any() for own in labels):
-                raise InputError(
-                    f"{sequence.name}: has no true distance for `within_m`; "
-                    "give distance_m in `targets`"
-                )
+_SUBJECT = ["sensor", "remedy"]
 
 
 def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[str]]:
     """Return the verdicts, and notes on what was left out."""
-    trials = analysis.trials
-    frames = _timed(trials.frames)
-    warm = frames.elapsed_s >= scenario.warm_up_s
-    notes = [f"{(~warm).sum()} frames left out as warm-up ({scenario.warm_up_s:g} s per sequence)."]
-    notes += left_out(analysis.run)
-    verdicts = [
-        Verdict("every camera", sensor, False, "no frame has labels; choose with `cameras`")
-        for sensor, truth in frames.groupby("sensor").truth
-        if (truth == "").all() and trials.has_reference
-    ]
-    for number, (requirement, label) in enumerate(scenario.by_class(), 1):
-        name = requirement.name or f"requirement {number}"
-        applies, unknown = _in_scope(frames[warm], requirement)
-        if unknown:
-            notes.append(f"{name}: {unknown} frames left out, as their weather is unknown.")
-        targets = trials.targets[
-            trials.targets.row.isin(applies.index) & (trials.targets.label == label)
-        ]
-        if requirement.within_m is not None:
-            if unplaced := int(targets.true_distance_m.isna().sum()):
-                notes.append(f"{name}: {unplaced} targets left out, as their distance is unknown.")
-            targets = targets[targets.true_distance_m <= requirement.within_m]
-        targets = targets.assign(gap_s=blind_gaps_s(targets, frames))
-        false = trials.alarms[trials.alarms.false & (trials.alarms.label == label)]
-        own = list(_cells(requirement, targets, applies, false, analysis))
-        if targets.empty and (requirement.min_detection_rate or not own):
-            own.append(Verdict("", "anywhere", False, "matched no frame"))
+    verdicts = list(run_verdicts(scenario, analysis))
+    for name, requirement, label in scenario.named():
+        own = _Judge(requirement, label, analysis, scenario.warm_up_s).verdicts()
         verdicts += [replace(verdict, requirement=name) for verdict in own]
-    return verdicts, notes
+    return verdicts, left_out(analysis.run)
 
 
-def _timed(frames: pd.DataFrame) -> pd.DataFrame:
-    """Add how far into its sequence each frame is, and how long it stands."""
-    start_ns = frames.groupby(_STREAM[:-1]).stamp_ns.transform("min")
-    return frames.assign(elapsed_s=(frames.stamp_ns - start_ns) / 1e9, lasts_s=_lasts_s(frames))
+class _Judge:
+    def __init__(
+        self, requirement: Requirement, label: str, analysis: Analysis, warm_up_s: float
+    ) -> None:
+        self._requirement, self._label, self._analysis = requirement, label, analysis
+        trials, every = analysis.trials, analysis.run.frames
+        self._within_m = np.inf if requirement.within_m is None else requirement.within_m
+        self._in_scope, self._unplaced = in_scope(every, requirement)
+        elapsed_ns = every.stamp_ns - every.groupby(STREAM[:-1]).stamp_ns.transform("min")
+        self._is_warm = elapsed_ns >= round(warm_up_s * 1e9)
+        frames = trials.frames.assign(lasts_s=lasts_s(trials.frames))
+        self._frames = frames[(self._in_scope & self._is_warm)[frames.index]]
+        self._every_target = targets = trials.targets[trials.targets.label == label]
+        self._applies = targets.row.isin(self._frames.index) & self._is_near(targets)
+        self._targets = targets[self._applies]
 
+    def _is_near(self, targets: pd.DataFrame) -> pd.Series:
+        return targets.true_distance_m.fillna(np.inf) <= self._within_m
 
-def _lasts_s(frames: pd.DataFrame) -> pd.Series:
-    stamps = frames.sort_values("stamp_ns").groupby(_STREAM).stamp_ns
-    return (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS) / 1e9
+    def verdicts(self) -> Iterator[Verdict]:
+        requirement, frames = self._requirement, self._analysis.trials.frames
+        if requirement.min_detection_rate and (
+            cause := cause_of_no_hits(self._analysis, self._label)
+        ):
+            yield Verdict("", "the results", FAIL, cause)
+        if frames.empty:
+            yield Verdict("", "anywhere", NOT_SHOWN, "matched no frame")
+        for (sensor, remedy), own in frames.groupby(_SUBJECT):
+            named = [sensor if frames.sensor.nunique() > 1 else "", remedy]
+            for verdict in self._of_sensor(own.index):
+                yield replace(verdict, where=", ".join(filter(None, [*named, verdict.where])))
+        yield from self._lost()
 
+    def _of_sensor(self, rows: pd.Index) -> Iterator[Verdict]:
+        requirement, analysis = self._requirement, self._analysis
+        frames = self._frames[self._frames.index.isin(rows)]
+        targets = self._targets[self._targets.row.isin(rows)]
+        if requirement.min_detection_rate:
+            yield from rate_verdicts(requirement, targets, analysis.condition_names.__getitem__)
+        else:
+            yield from self._untouched_edges(frames, targets)
+        if (limit_s := requirement.max_blind_gap_s) is not None:
+            every = self._every_target[self._every_target.row.isin(rows)]
+            yield gap_verdict(limit_s, every, self._applies[every.index], analysis.trials.frames)
+        alarms = analysis.trials.alarms
+        false = alarms[alarms.false & (alarms.label == self._label)]
+        for condition, own in frames.groupby("condition"):
+            where = analysis.condition_names[condition]
+            labelled = own[(own.truth != "") & ~(own.distance_m > self._within_m)]
+            labelled = labelled.assign(has_target=labelled.index.isin(targets.row))
+            yield from false_alarm_verdicts(requirement, where, labelled, false)
+            yield from timing_verdicts(requirement, where, own)
 
-def blind_gaps_s(targets: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
-    """Return for each target how long its object is missed in a row, or 0 for a hit.
+    def _untouched_edges(self, frames: pd.DataFrame, targets: pd.DataFrame) -> Iterator[Verdict]:
+        """Without a rate to show, one target or frame at each edge will do."""
+        requirement = self._requirement
+        if requirement.max_false_positives_per_frame is not None:
+            frames = frames[(frames.truth != "") & ~(frames.distance_m > self._within_m)]
+        for edge in edges(requirement):
+            if requirement.targets_needed():
+                if not (edge.in_weather(targets) & edge.at_distance(targets.true_distance_m)).any():
+                    yield Verdict("", edge.name, NOT_SHOWN, "no target")
+            elif not edge.in_weather(frames).any():
+                yield Verdict("", edge.name, NOT_SHOWN, "no frame")
 
-    A miss lasts until the next labelled frame. Labels without ids count as one object.
-    """
-    labelled = frames[frames.truth != ""].sort_values("stamp_ns")
-    stream = labelled.groupby(_STREAM)
-    times = pd.DataFrame(
-        {"stream": stream.ngroup(), "place": stream.cumcount(), "lasts_s": _lasts_s(labelled)}
-    )
-    missed = targets.loc[~targets.hit, ["row", "object"]].join(times, on="row")
-    missed["object"] = missed.object.mask(missed.object.str.contains(r"#\d+$"), "")
-    steps = missed.drop_duplicates(["row", "object"]).sort_values(["stream", "object", "place"])
-    stretch = (steps.groupby(["stream", "object"]).place.diff() != 1).cumsum()
-    gaps_s = steps.lasts_s.groupby(stretch).transform("sum").rename("gap_s")
-    by_step = gaps_s.set_axis(pd.MultiIndex.from_frame(steps[["row", "object"]]))
-    return missed.join(by_step, on=["row", "object"]).gap_s.reindex(targets.index).fillna(0)
+    def _lost(self) -> Iterator[Verdict]:
+        """Count what the requirement applies to, but could not be judged."""
+        run = self._analysis.run
+        every = run.frames[self._in_scope & ~(run.frames.distance_m > self._within_m)]
+        is_cold, is_unreadable = ~self._is_warm[every.index], every.status == UNREADABLE
+        is_unlabelled = (every.truth == "") & ~is_unreadable & ~is_cold
+        unranged = self._every_target.true_distance_m.isna() & np.isfinite(self._within_m)
+        counts = {
+            "{} unreadable": (is_unreadable & ~is_cold).sum(),
+            "{} without usable labels": is_unlabelled.sum(),
+            "{} in warm-up": is_cold.sum(),
+            "{} of unknown weather": self._unplaced.sum(),
+        }
+        parts = [text.format(counted(n, "frame")) for text, n in counts.items() if n]
+        if count := (unranged & self._every_target.row.isin(self._frames.index)).sum():
+            parts.append(f"{counted(count, 'target')} of unknown distance")
+        if not parts:
+            return
+        lost = every[is_cold | is_unreadable | is_unlabelled]
+        measured, outcome = ", ".join(parts), PASS
+        if len(emptied := self._in_empty_cells(lost)):
+            cells = ", and ".join(dict.fromkeys(map(self._cell_name, emptied.itertuples())))
+            measured, outcome = f"{measured}; nothing is left of {cells}", NOT_SHOWN
+        yield Verdict.of("left out", outcome, measured, "", emptied)
 
-
-def _in_scope(frames: pd.DataFrame, requirement: Requirement) -> tuple[pd.DataFrame, int]:
-    """Return the frames that it applies to, and how many cannot be placed."""
-    # Without a reading, dry air is clear, and rain or snow is as thick as its rate makes it.
-    visibility_m = frames.visibility_smoothed_m.copy()
-    unread = frames[visibility_m.isna() & frames.weather.isin(["dry", "rain", "snow"])]
-    for (rain, snow), own in (
-        unread[["rain_rate_mmh", "snow_rate_mmh"]]
-        .fillna(0)
-        .groupby(["rain_rate_mmh", "snow_rate_mmh"])
-    ):
-        extinction = max(Medium(None, rain, snow).extinction_per_m, 1e-9)
-        visibility_m[own.index] = OPTICAL_DEPTH_AT_VISIBILITY / extinction
-    tests = [
-        (requirement.min_visibility_m, visibility_m, pd.Series.ge),
-        (requirement.max_rain_mmh, frames.rain_rate_mmh, pd.Series.le),
-        (requirement.weather, frames.weather.replace("", None), pd.Series.eq),
-        (requirement.lighting, frames.lighting.replace("", None), pd.Series.eq),
-    ]
-    outside, unknown = (pd.Series(False, frames.index) for _ in range(2))
-    for wanted, known, holds in tests:
-        if wanted is not None:
-            outside |= known.notna() & ~holds(known, wanted)
-            unknown |= known.isna()
-    return frames[~outside & ~unknown], int((unknown & ~outside).sum())
-
-
-def _cells(
-    requirement: Requirement,
-    targets: pd.DataFrame,
-    frames: pd.DataFrame,
-    false: pd.DataFrame,
-    analysis: Analysis,
-) -> Iterator[Verdict]:
-    def where(sensor: str, condition: int, *more: str) -> str:
-        several = analysis.trials.frames.sensor.nunique() > 1
-        return ", ".join(
-            filter(None, [sensor if several else "", analysis.condition_names[condition], *more])
-        )
-
-    for (sensor, condition, remedy, at_m), own in targets.groupby(_CELL, dropna=False):
-        checks = list(_measures(requirement, own, frames.loc[own.row.unique()], false))
-        yield Verdict(
-            "",
-            where(sensor, condition, remedy, "" if pd.isna(at_m) else f"{at_m:g} m"),
-            all(ok for ok, _ in checks),
-            "; ".join(text if ok else f"{text} (!)" for ok, text in checks),
-        )
-    if (limit := requirement.max_false_positives_per_frame) is not None:
-        # An empty road is where false alarms matter most.
-        empty = frames[(frames.truth == "labels") & ~frames.index.isin(targets.row)]
-        empty = empty[~(empty.distance_m > (requirement.within_m or np.inf))]
-        for (sensor, condition), own in empty.groupby(["sensor", "condition"]):
-            rate = false.row.isin(own.index).sum() / len(own)
-            yield Verdict(
-                "",
-                where(sensor, condition, "no target"),
-                bool(rate <= limit and (own.status == "ok").any()),
-                f"{rate:.2f} false per frame in {len(own)} frames",
+    def _in_empty_cells(self, lost: pd.DataFrame) -> pd.DataFrame:
+        """Return the lost frames and targets of whose cell nothing was judged."""
+        labels = self._analysis.run.labels
+        labels = labels[labels.label.isin([self._label, ANY_CLASS]) & (labels.counts > 0)]
+        targets = with_distances(labels[["row", "range_m"]].join(lost, on="row", how="inner"))
+        pairs = [
+            (
+                lost.assign(at_m=lost.distance_m),
+                self._frames.assign(at_m=self._frames.distance_m).query("truth != ''"),
             )
-
-
-def _measures(
-    requirement: Requirement, targets: pd.DataFrame, frames: pd.DataFrame, false: pd.DataFrame
-) -> Iterator[tuple[bool, str]]:
-    def at_most(value: float, limit: float | None) -> bool:
-        return limit is None or bool(value <= limit + 1e-9)
-
-    rate = Rate.of(targets)
-    yield (
-        at_most(requirement.min_detection_rate or 0, rate.detection_rate),
-        f"found {rate.found} of {rate.targets} ({counted(rate.objects, 'object')})",
-    )
-    if (frames.status != "ok").all():
-        yield False, "no result at all"
-    per_frame = false.row.isin(frames.index).sum() / len(frames)
-    yield (
-        at_most(per_frame, requirement.max_false_positives_per_frame),
-        f"{per_frame:.2f} false per frame",
-    )
-    results_hz = (frames.result_age_ms == 0).sum() / frames.lasts_s.sum()
-    yield at_most(requirement.min_result_rate_hz or 0, results_hz), f"{results_hz:.3g} results/s"
-    gap_s = targets.gap_s.max()
-    yield at_most(gap_s, requirement.max_blind_gap_s), f"blind for up to {gap_s:.3g} s"
-    if (limit := requirement.max_latency_p99_ms) is not None:
-        p99_ms = np.quantile(frames.latency_ms.fillna(np.inf), 0.99, method="inverted_cdf")
-        late = f"{frames.latency_ms.isna().sum()} frames dropped or not stamped from their input"
-        yield (
-            at_most(p99_ms, limit),
-            f"p99 latency {p99_ms:.1f} ms" if np.isfinite(p99_ms) else late,
+        ]
+        if self._requirement.targets_needed():
+            pairs.append((targets[self._is_near(targets)], self._targets))
+        keys = [*_SUBJECT, "condition", "at_m"]
+        marked = (
+            a.merge(b[keys].drop_duplicates(), "left", keys, indicator=True) for a, b in pairs
         )
+        return pd.concat([rows[rows["_merge"] == "left_only"] for rows in marked])
+
+    def _cell_name(self, row: Any) -> str:
+        sensor = row.sensor if self._analysis.run.frames.sensor.nunique() > 1 else ""
+        at = "" if pd.isna(row.at_m) else f"at {row.at_m:g} m"
+        return " ".join(filter(None, [sensor, self._analysis.condition_names[row.condition], at]))

@@ -1,5 +1,6 @@
 """A scenario file: what to play, which stack to start, and what it must achieve."""
 
+import math
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from mufora import values
 from mufora.errors import InputError
 from mufora.files import read_yaml
 from mufora.frames.classes import ClassNames, common_name
-from mufora.options import Options
+from mufora.options import DetectorOptions, Options
 from mufora.schema import Schema
 
 _PATHS = (
@@ -26,6 +27,8 @@ _PATHS = (
     "fog",
     "depth_model",
 )
+FORGET_S = 2.0
+"""Trackers keep a lost object for about a second."""
 _OUTPUTS = ("out", "record", "video")
 _LIMITS = (
     "min_detection_rate",
@@ -39,6 +42,8 @@ _LIMITS = (
 def _share(text: Any) -> float:
     if not (share := values.share(text)):
         raise ValueError("give a share above 0, such as 0.95 or 95%")
+    if share == 1:
+        raise ValueError("no number of targets shows 100%; give a share below it, such as 99.9%")
     return share
 
 
@@ -64,6 +69,7 @@ class Requirement(Schema):
         Literal["light", "dim", "dark"] | None, pydantic.BeforeValidator(_lower)
     ] = None
     min_detection_rate: Annotated[float, pydantic.BeforeValidator(_share)] | None = None
+    confidence: Annotated[float, pydantic.BeforeValidator(_share)] | None = None
     max_false_positives_per_frame: Amount | None = None
     max_latency_p99_ms: Amount | None = None
     max_blind_gap_s: Amount | None = None
@@ -73,13 +79,27 @@ class Requirement(Schema):
     def _can_fail(self) -> "Requirement":
         if all(getattr(self, limit) is None for limit in _LIMITS):
             raise ValueError(f"asks for nothing; add one of {', '.join(_LIMITS)}")
+        if self.confidence and not self.min_detection_rate:
+            raise ValueError("confidence bounds the detection rate; add min_detection_rate")
+        if self.confidence and self.confidence < 0.5:
+            raise ValueError("confidence is that of the lower bound, such as 95%; not a score")
         return self
+
+    def targets_needed(self, with_confidence: bool = False) -> int:
+        """Return how many show it at an edge: with fewer, not even one miss would be expected."""
+        if (rate := self.min_detection_rate) is None:
+            return int(self.max_blind_gap_s is not None)
+        count = 1 / (1 - rate)
+        if with_confidence and self.confidence:
+            count = max(count, math.log(1 - self.confidence) / math.log(rate))
+        return math.ceil(count - 1e-6)
 
 
 class _Own(Schema):
     name: str = ""
     results: Annotated[str, pydantic.BeforeValidator(values.topic)] = ""
     warm_up_s: Amount = 0.0
+    forget_within_s: Annotated[float, pydantic.BeforeValidator(values.number(0, 60))] = FORGET_S
     requirements: Annotated[list[Requirement], pydantic.Field(min_length=1)]
 
 
@@ -89,11 +109,18 @@ class Scenario:
     options: Options
     warm_up_s: float
     requirements: list[Requirement]
+    forget_within_s: float = FORGET_S
 
-    def by_class(self) -> list[tuple[Requirement, str]]:
-        """Return each requirement with its class as the run folder names it."""
-        names = ClassNames(self.options.source.truth.class_names)
-        return [(requirement, names.rename(requirement.label)) for requirement in self.requirements]
+    @property
+    def class_names(self) -> ClassNames:
+        return ClassNames(self.options.source.truth.class_names)
+
+    def named(self) -> list[tuple[str, Requirement, str]]:
+        """Return each requirement after its name, and with its class as the run folder has it."""
+        return [
+            (own.name or f"requirement {number}", own, self.class_names.rename(own.label))
+            for number, own in enumerate(self.requirements, 1)
+        ]
 
 
 def read_scenario(path: Path, **overrides: Any) -> Scenario:
@@ -113,9 +140,12 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
             for e in entries
         ]
         given[key] = moved if isinstance(given[key], list) else moved[0]
+    is_replaced = DetectorOptions.pick(overrides).models and "model" in overrides
+    if is_replaced:  # That model is on trial, in the place of the stack.
+        given = {key: value for key, value in given.items() if key not in ("stack", "wait_for")}
     if given.get("stack") and not own.results:
         raise InputError(f"{path}: results: missing; name the topic on which the stack answers")
-    if own.results:
+    if own.results and not is_replaced:
         others = given.get("wait_for", [])
         given |= {
             "model": "none",
@@ -136,4 +166,6 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         r.max_latency_p99_ms is not None for r in own.requirements
     ):
         raise InputError(f"{path}: latency means nothing in lockstep; add `realtime: true`")
-    return Scenario(own.name or path.stem, options, own.warm_up_s, own.requirements)
+    return Scenario(
+        own.name or path.stem, options, own.warm_up_s, own.requirements, own.forget_within_s
+    )

@@ -1,8 +1,7 @@
-"""Pass (exit 0) or fail (exit 1) a stack against a scenario."""
+"""Judge a stack against a scenario: pass (exit 0), fail or not shown (exit 1)."""
 
 import argparse
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
 from mufora import options
@@ -20,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         options.RemedyOptions,
         "sequence",
         "frames",
+        "model",
         "device",
         "out",
         "viewer",
@@ -30,9 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mufora.check.judge import Verdict, judge, require_judgeable
+    from mufora.check.judge import judge
     from mufora.check.junit import write_junit
+    from mufora.check.plan import require_judgeable
     from mufora.check.scenario import read_scenario
+    from mufora.check.verdict import FAIL, PASS, Verdict, headline, worst
     from mufora.evaluate.run import read_run
     from mufora.evaluate.run_writer import write_info
     from mufora.report.analysis import Analysis
@@ -44,36 +46,33 @@ def run(arguments: argparse.Namespace) -> int:
     from_file = options.read_parameters(Path(arguments.config)) if arguments.config else {}
     scenario = read_scenario(arguments.scenario, **from_file | given(arguments))
     require_judgeable(scenario, open_source(scenario.options.source))
-    with closing(Graph(scenario.options, report=False)) as graph:
+    graph = Graph(scenario.options, report=False, control_s=scenario.forget_within_s)
+    with closing(graph):
         code = run_graph(graph)
     if code not in (0, RunError.exit_code):
         return code
-    verdicts, notes, result = list[Verdict](), list[str](), None
-    if (graph.folder / "run.json").exists():
-        result = read_run(graph.folder)
-        verdicts, notes = judge(scenario, Analysis(result))
-    if code or result is None or not result.finished:
-        reason = result.info.get("error") if result else None
-        verdicts.insert(
-            0, Verdict("the run", "to its end", False, reason or "not every frame was played")
-        )
+    result = read_run(graph.folder) if (graph.folder / "run.json").exists() else None
+    verdicts, notes = judge(scenario, Analysis(result)) if result else ([], [])
+    if result is None or (code and result.finished):
+        verdicts.insert(0, Verdict("the run", "to its end", FAIL, "it failed; see above why"))
     write_junit(graph.folder / "junit.xml", scenario.name, verdicts, notes)
+    summary = headline(scenario.name, verdicts)
     if result:
-        result.info["check"] = list(map(asdict, verdicts))
+        result.info["verdict"] = summary
+        result.info["check"] = [verdict.as_json() for verdict in verdicts]
         result.info["requirements"] = [
             r.model_dump(by_alias=True, exclude_none=True) for r in scenario.requirements
         ]
         write_info(graph.folder, result.info)
         write_report(Analysis(result))
-    failed = sum(not verdict.passed for verdict in verdicts)
+        notes = [*notes, f"Report: {graph.folder / 'report.html'}"]
     lines = [
-        f"{'pass' if v.passed else 'FAIL'}  {v.requirement}: {v.where}: {v.measured}"
+        f"{PASS if v.outcome == PASS else v.outcome.upper()}  {v.requirement}: {v.where}: {v.text}"
         for v in verdicts
     ]
-    outcome = f"{'FAILED' if failed else 'PASSED'}: {scenario.name}"
-    held = f"{len(verdicts) - failed} of {len(verdicts)} hold"
+    code = int(worst(verdict.outcome for verdict in verdicts) != PASS)
     try:
-        print("", *lines, *notes, f"{outcome}, {held}", sep="\n", flush=True)
+        print("", *lines, *notes, summary, sep="\n", flush=True)
     except BrokenPipeError:  # The verdict stands, whether or not anyone reads it.
-        exit_now(int(failed > 0))
-    return int(failed > 0)
+        exit_now(code)
+    return code

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 
 import pandas as pd
 
-from mufora.evaluate.uncertainty import effective_size, rate_interval, units
+from mufora.evaluate.uncertainty import TAIL, effective_size, rate_interval, units
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Rate:
     """The mean score of the hits."""
 
     @classmethod
-    def of(cls, targets: pd.DataFrame) -> "Rate":
+    def of(cls, targets: pd.DataFrame, tail: float = TAIL) -> "Rate":
         """`targets` are some rows of `Trials.targets`."""
         objects = pd.factorize(targets.sequence + "\n" + targets.object)[0]
         count, found = len(targets), int(targets.hit.sum())
-        low, high = rate_interval(found / count, effective_size(units(targets), objects))
+        low, high = rate_interval(found / count, effective_size(units(targets), objects), tail)
         frames, confidence = targets.row.nunique(), float(targets.score.mean())
         return cls(
             frames, int(objects.max()) + 1, count, found, found / count, low, high, confidence

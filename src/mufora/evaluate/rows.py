@@ -33,6 +33,8 @@ class Outcome:
     result_age_ms: float | None = None
     timed_out: tuple[str, ...] = ()
     inferences: int = 0
+    faults: tuple[str, ...] = ()
+    """What was wrong with the result message."""
     measures: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """By the sensor that was measured, and the measure."""
 

@@ -65,7 +65,7 @@ class Run:
 
     def judged_with(self, **settings: Any) -> "Run":
         """Return the run under other scoring options. Its folder is not touched."""
-        stale = ("check", "requirements", "worst") if settings else ()
+        stale = ("check", "verdict", "requirements", "worst") if settings else ()
         info = {key: value for key, value in self.info.items() if key not in stale}
         run = replace(self, info=info | {"settings": info["settings"] | settings})
         ours = any(facts.get("engine") != "python" for facts in self.info["models"].values())
@@ -108,7 +108,7 @@ def read_run(folder: Path) -> Run:
     if version not in (1, FORMAT_VERSION):
         raise InputError(f"{folder}: not in run format 1 to {FORMAT_VERSION}; update mufora")
     columns = format_1.COLUMNS if version == 1 else TABLES
-    tables = {name: _read_table(folder / f"{name}.csv", columns[name]) for name in TABLES}
+    tables = {name: read_table(folder / f"{name}.csv", columns[name]) for name in TABLES}
     if version == 1:
         info = format_1.migrated_info(info)
         tables = format_1.migrated(tables, info)
@@ -128,7 +128,7 @@ def _kind(column: str) -> type:
     return np.int64 if column == "stamp_ns" else float
 
 
-def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
+def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     kinds = {column: _kind(column) for column in columns}
     try:
         content = path.read_bytes()

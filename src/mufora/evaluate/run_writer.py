@@ -14,8 +14,16 @@ from typing import Any
 import mufora
 from mufora.errors import InputError
 from mufora.evaluate.rows import Rows
-from mufora.evaluate.tables import FORMAT_VERSION, KEY, TABLES, Key, csv_lines
-from mufora.files import atomic, read_json, require_new
+from mufora.evaluate.tables import (
+    CONTROL,
+    CONTROL_COLUMNS,
+    FORMAT_VERSION,
+    KEY,
+    TABLES,
+    Key,
+    csv_lines,
+)
+from mufora.files import STACK_LOG, atomic, read_json, require_new
 from mufora.options import Options
 
 MAX_PROBLEMS = 200
@@ -87,7 +95,7 @@ class RunWriter:
         }
         self._counts: Counter[str] = Counter()
         if earlier is None:
-            require_new(folder)
+            require_new(folder, but=STACK_LOG)
             folder.mkdir(parents=True, exist_ok=True)
         self._files = {name: (folder / f"{name}.csv").open("ab", buffering=0) for name in TABLES}
         try:
@@ -136,6 +144,12 @@ class RunWriter:
             self._counts[rows.status] += 1
             self.info["inferences"] += rows.inferences
             self.note(*rows.problems)
+
+    def add_control(self, lines: str) -> None:
+        if CONTROL not in self._files:
+            self._files[CONTROL] = (self.folder / f"{CONTROL}.csv").open("ab", buffering=0)
+            self._append(CONTROL, csv_lines([CONTROL_COLUMNS]))
+        self._append(CONTROL, lines)
 
     def note(self, *problems: str) -> None:
         listed = self.info["problems"]

@@ -25,6 +25,8 @@ TABLES = {
         *("timed_out", "truth", "stamped", "width", "height"),
     ],
 }
+CONTROL = "control"
+CONTROL_COLUMNS = ["sequence", "variant", "sensor", "after_s", "label", "score", *BOX, *XYZ]
 TEXTS = {
     *(*KEY, "label", "weather", "lighting", "recorded_weather", "status", "timed_out", "truth"),
     *("range_from", "measure", "object"),

@@ -15,6 +15,15 @@ from mufora.fuse.cluster import MIN_POINTS
 DISTANCE_STEP_M = 10
 
 
+def with_distances(targets: pd.DataFrame) -> pd.DataFrame:
+    """Add `true_distance_m`, and `at_m`: the stated distance, or the step of the label's range."""
+    binned_m = np.ceil(targets.range_m / DISTANCE_STEP_M).clip(lower=1) * DISTANCE_STEP_M
+    return targets.assign(
+        true_distance_m=targets.distance_m.fillna(targets.range_m),
+        at_m=targets.distance_m.fillna(binned_m),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Trials:
     run: Run
@@ -60,14 +69,15 @@ class Trials:
             .merge(scores, how="left")
             .join(self.frames, on="row")
         )
-        binned_m = np.ceil(targets.range_m / DISTANCE_STEP_M).clip(lower=1) * DISTANCE_STEP_M
         seen_by_lidar = (targets.lidar_points >= MIN_POINTS).astype(float)
-        return targets.assign(
-            hit=targets.score.notna(),
-            true_distance_m=targets.distance_m.fillna(targets.range_m),
-            at_m=targets.distance_m.fillna(binned_m),
-            lidar_hit=seen_by_lidar.where(targets.lidar_points.notna()),
-        ).sort_values("row", kind="stable")
+        return (
+            with_distances(targets)
+            .assign(
+                hit=targets.score.notna(),
+                lidar_hit=seen_by_lidar.where(targets.lidar_points.notna()),
+            )
+            .sort_values("row", kind="stable")
+        )
 
     @cached_property
     def reports(self) -> pd.DataFrame:

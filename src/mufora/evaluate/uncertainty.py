@@ -44,11 +44,11 @@ def effective_size(*groupings: Array) -> float:
     return min(float(size.sum() ** 2 / (size @ size)) for size in sizes)
 
 
-def rate_interval(rate: float, size: float) -> tuple[float, float]:
+def rate_interval(rate: float, size: float, tail: float = TAIL) -> tuple[float, float]:
     """Clopper and Pearson's interval. At a given size, fewer misses never lower a bound."""
     hits, misses = rate * size, (1 - rate) * size
-    low = betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0.0
-    high = betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1.0
+    low = betaincinv(hits, misses + 1, tail) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, misses, 1 - tail) if misses > 0 else 1.0
     return float(low), float(high)
 
 

@@ -24,7 +24,7 @@ HEADER, CLOCK, TRANSFORMS = (
 DIAGNOSTICS, MARKERS = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
 DETECTIONS_2D, DETECTIONS_3D = (f"vision_msgs/msg/Detection{n}DArray" for n in (2, 3))
 
-ODOMETRY = "nav_msgs/msg/Odometry"
+ODOMETRY, BYTES = "nav_msgs/msg/Odometry", "std_msgs/msg/UInt8MultiArray"
 IMAGES = (IMAGE, COMPRESSED_IMAGE)
 
 

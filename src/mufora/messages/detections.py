@@ -90,12 +90,10 @@ def write_ranges(header: Any, found: Detections) -> bytes:
     return write_cloud(header, table.view(_RANGE_FIELDS).reshape(-1))
 
 
-def with_ranges(found: Detections, raw: bytes) -> Detections | None:
-    """Return None if the message ranges other detections than these."""
+def with_ranges(found: Detections, raw: bytes) -> Detections:
+    """`raw` ranges these very detections."""
+    if not len(found):
+        return found
     points = read_cloud(cdr.load(raw, cdr.CLOUD))
-    if not len(points):
-        return None if len(found) else found
-    table = np.column_stack([points[name] for name, _ in _RANGE_FIELDS])
-    if not np.array_equal(table[:, 4:], found.xyxy):
-        return None
-    return replace(found, nearest_xyz=table[:, :3], lidar_points=table[:, 3])
+    nearest_xyz = np.column_stack([points[axis] for axis in "xyz"])
+    return replace(found, nearest_xyz=nearest_xyz, lidar_points=points["lidar_points"])

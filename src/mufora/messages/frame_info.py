@@ -13,6 +13,7 @@ import numpy as np
 from mufora.frames import Array, Conditions, Detections, Frame, Lens, Scan, View
 from mufora.frames.arrays import make_cloud
 from mufora.frames.frame import Stereo
+from mufora.frames.rig import VEHICLE
 from mufora.messages.status import read_status, write_status
 
 FORMAT = 2
@@ -53,17 +54,16 @@ class FrameInfo:
     """Whether the frame has been played before, and so is not scored again."""
     first: bool = False
     """Of a stretch of frames, so that nothing from before applies."""
-    sent_ns: int = 0
-    """Wall-clock time."""
     format: int = FORMAT
 
     @property
     def input_stamps_ns(self) -> list[int]:
         return [part.stamp_ns for part in self.inputs.values()]
 
-    def owns(self, stamp_ns: int) -> bool:
-        """Whether a result was stamped from this frame's inputs, or from the clock during it."""
-        return self.stamp_ns <= stamp_ns < self.until_ns or stamp_ns in self.input_stamps_ns
+    def sensors(self, in_3d: bool) -> list[str]:
+        """Return the sensors for which results of this kind get a row."""
+        on_vehicle = not self.cameras or (in_3d and self.frame.vehicle_ns is not None)
+        return [VEHICLE] if on_vehicle else list(self.frame.scored)
 
 
 def write_frame_info(info: FrameInfo) -> bytes:
@@ -93,7 +93,6 @@ def write_frame_info(info: FrameInfo) -> bytes:
         "scoring": _json([info.frame_ids, info.cameras, info.vehicle_ns, info.transforms]),
         "problems": "\n".join(frame.problems),
         "until_ns": info.until_ns,
-        "sent_ns": info.sent_ns or None,
     }
     return write_status(info.stamp_ns, "frame", values)
 
@@ -156,7 +155,6 @@ def read_frame_info(raw: bytes) -> FrameInfo:
         shares_scan=values.get("shares_scan") == "true",
         repeated=values["scored"] != "true",
         first=values["first"] == "true",
-        sent_ns=int(values["sent_ns"] or 0),
         format=version,
     )
 

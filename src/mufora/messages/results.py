@@ -17,6 +17,7 @@ RESULT_PACKAGES = ("vision_msgs", "yolo_msgs", "yolov8_msgs", "perception_msgs")
 # ObjectClassification's labels. A trailer counts as a truck.
 _AUTOWARE = ["unknown", "car", "truck", "bus", "truck", "motorcycle", "bicycle", "person", "animal"]
 _CYLINDER, _POLYGON = 1, 2
+NOT_FINITE, SCORE_OUT_OF_RANGE = "a box or score that is not a number", "a score outside 0 to 1"
 
 Objects = Detections | list[Solid]
 """Boxes in an image, or solids in the message's frame."""
@@ -112,10 +113,21 @@ def result_type(name: str) -> ResultType | None:
     return RESULT_TYPES.get(name.rpartition("/")[2]) if is_result_type(name) else None
 
 
-def read_objects(raw: bytes, type_name: str, names: ClassNames, topic: str) -> Objects:
+def read_objects(
+    raw: bytes, type_name: str, names: ClassNames, topic: str, faults: list[str] | None = None
+) -> Objects:
     """Read a message of one of `RESULT_TYPES`. Objects with numbers that are not finite go."""
-    objects = RESULT_TYPES[type_name.rpartition("/")[2]].read(cdr.load(raw, type_name))
-    if isinstance(objects, list):
-        return [replace(s, label=names.read(s.label, topic)) for s in objects if s.is_finite]
-    finite = np.isfinite(objects.xyxy).all(axis=1) & np.isfinite(objects.score)
-    return objects[finite].renamed(lambda label: names.read(label, topic))
+    read = RESULT_TYPES[type_name.rpartition("/")[2]].read(cdr.load(raw, type_name))
+    objects: Objects
+    if isinstance(read, list):
+        objects = [replace(s, label=names.read(s.label, topic)) for s in read if s.is_finite]
+        scores = np.array([solid.score for solid in objects])
+    else:
+        finite = np.isfinite(read.xyxy).all(axis=1) & np.isfinite(read.score)
+        objects = read[finite].renamed(lambda label: names.read(label, topic))
+        scores = objects.score
+    if faults is not None and len(objects) < len(read):
+        faults.append(NOT_FINITE)
+    if faults is not None and ((scores < 0) | (scores > 1 + 1e-6)).any():
+        faults.append(SCORE_OUT_OF_RANGE)
+    return objects

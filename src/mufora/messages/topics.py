@@ -2,6 +2,7 @@
 
 CONDITIONS = "/mufora/conditions"
 FRAME_DONE = "/mufora/frame_done"
+ANSWERS, FUSED_ANSWERS = "/mufora/answers", "/mufora/fused_answers"
 STATUS = "/mufora/status"
 LABELS, DEPTH = "/mufora/labels", "/mufora/depth"
 DETECTIONS, DETECTIONS_3D, RANGES = "/mufora/detections", "/mufora/detections_3d", "/mufora/ranges"

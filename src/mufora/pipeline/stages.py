@@ -12,6 +12,7 @@ from mufora.errors import InputError
 from mufora.frames import Frame
 from mufora.messages.images import read_image, with_pixels
 from mufora.options import Options, ReadingOptions, WeatherOptions
+from mufora.pipeline.blank import blank
 from mufora.pipeline.variants import Variant
 from mufora.restore import dehaze
 from mufora.restore.outliers import filtered_clouds
@@ -118,6 +119,8 @@ class Stages:
         return add_weather(frame, Weather(medium_at, self._options.seed, self._device))
 
     def _restore(self, frame: Frame, variant: Variant) -> Frame:
+        if variant.blank:
+            return blank(frame)
         if variant.lidar_filter:
             frame = filtered_clouds(frame)
         if variant.dehaze == "dcp":

@@ -22,6 +22,8 @@ class Variant:
     dehaze: str | None = None
     lidar_filter: bool = False
     tile: int | None = None
+    blank: bool = False
+    """For the control, in which nothing can be seen."""
 
     @property
     def adds_weather(self) -> bool:
@@ -33,7 +35,7 @@ class Variant:
 
     @property
     def changes_data(self) -> bool:
-        return self.adds_weather or bool(self.dehaze) or self.lidar_filter
+        return self.adds_weather or bool(self.dehaze) or self.lidar_filter or self.blank
 
     def name(self, before: str = RECORDED) -> str:
         """Such as `fog=30+dehaze=dcp`. `before` is what the source's frames have been through."""

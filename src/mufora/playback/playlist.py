@@ -1,8 +1,10 @@
 """The messages of each frame, in the order in which they go out."""
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import count
 from typing import Any
 
 from mufora.frames import Frame
@@ -14,16 +16,18 @@ from mufora.messages.frame_info import FrameInfo, Input
 from mufora.options import Options
 from mufora.pipeline.ahead import ahead
 from mufora.pipeline.stages import Stages
-from mufora.pipeline.variants import variants, weathers
+from mufora.pipeline.variants import Variant, variants, weathers
 from mufora.playback import tf
 from mufora.playback.profile import Profile
 from mufora.playback.routes import Routes
 from mufora.playback.schedule import Message, Schedule
 from mufora.playback.timeline import Slot, Timeline
+from mufora.playback.trial import is_given, shows_nothing
 from mufora.sources.cameras import unscored_cameras
 from mufora.sources.sequence import Sequence, Source
 from mufora.sources.stream import Recorded, Role
 
+BLANK_PERIOD_NS = 100_000_000
 _READ_AHEAD = 2
 _SENSOR_TYPES = (*cdr.IMAGES, cdr.CLOUD)
 _CLOCK_SAMPLE_NS = 500_000_000
@@ -110,6 +114,22 @@ class Playlist:
                 kind = TopicType(own.type, own.latched, own.definition, is_input, is_truth=is_truth)
                 yield own.topic, kind
 
+    def sensors_on(self) -> dict[str, list[str]]:
+        """Return for each topic with images or points the sensors that it carries."""
+        carried: dict[str, dict[str, None]] = defaultdict(dict)
+        for routes in self.routes.values():
+            for sensor, own in routes.sensor_topics.items():
+                for topic in own:
+                    carried[topic][sensor] = None
+        return {topic: list(sensors) for topic, sensors in carried.items()}
+
+    def not_for_trial(self) -> set[str]:
+        """Return the topics that would do a stack's work for it."""
+        recorded = (topic for routes in self.routes.values() for topic in routes.recorded)
+        scored = {r.home_topics.get(n) for s, r in self.routes.items() for n in s.scored}
+        derived = {t.topic for t in recorded if not is_given(t) and t.topic not in scored}
+        return {topics.LABELS} | derived - set(self._options.player.topics)
+
     def in_clear_air(self) -> dict[str, str]:
         """Return the topics that no stack may read, each with the reason."""
         return {t: why for routes in self.routes.values() for t, why in routes.in_clear_air.items()}
@@ -151,6 +171,29 @@ class Playlist:
             yield self._step(Schedule(slot, frame, self._stages, exact, follows, self.framed_only))
             previous = slot
 
+    def blank_steps(self, step: Step, after_ns: int) -> Iterator[Step]:
+        """Repeat a frame from `after_ns` on and for ever, with nothing to be seen in it."""
+        slot, variant = step.slot, Variant(blank=True)
+        (frame,) = self._stages.apply(step.info.frame, [variant], slot.sequence)
+        frame = replace(frame, variant=step.info.frame.variant, problems=())
+        routes, exact = self.routes[slot.sequence], self._is_exact(slot.sequence)
+        blanked = {topic for own in routes.sensor_topics.values() for topic in own}
+        stamps_ns = [slot.stamp_ns, *step.info.input_stamps_ns]
+        for later_ns in count(after_ns - min(stamps_ns), BLANK_PERIOD_NS):
+            shift_ns, stamp_ns = slot.shift_ns + later_ns, slot.stamp_ns + later_ns
+            until_ns = stamp_ns + BLANK_PERIOD_NS
+            again = Slot(slot.position, slot.sequence, variant, slot.index, shift_ns, until_ns)
+            made = self._step(Schedule(again, frame, self._stages, exact, False, self.framed_only))
+            messages = [
+                message
+                for message in made.messages
+                if abs(message.stamp_ns - stamp_ns) < BLANK_PERIOD_NS
+                or message.stamp_ns - later_ns in stamps_ns
+                if message.topic in blanked
+                or shows_nothing(message.topic, self.topics[message.topic].type)
+            ]
+            yield replace(made, messages=messages)
+
     def _is_exact(self, sequence: Sequence) -> bool:
         """Under one stamp, the parts of a moving vehicle's frame would lie in the wrong places."""
         if self._options.player.sync == "auto":
@@ -176,6 +219,8 @@ class Playlist:
         ]
         if self._publishes_poses:
             messages += self._poses(schedule, tree, messages)
+        if self._options.stack.wait_for:
+            messages = self._poses_first(messages)
         # Poses, weather and camera info first, so that they are there when the data arrives.
         messages.sort(key=lambda m: (m.stamp_ns, self.topics[m.topic].type in _SENSOR_TYPES))
         if static != self._static and tree.fixed:
@@ -189,6 +234,15 @@ class Playlist:
                 info, transforms=fixed + tf.moving_samples(tree, _moments(schedule, info))
             )
         return Step(slot, info, messages)
+
+    def _poses_first(self, messages: list[Message]) -> list[Message]:
+        """A callback that waits for the pose after its image would keep that pose back."""
+        sensors_ns = (m.stamp_ns for m in messages if self.topics[m.topic].type in _SENSOR_TYPES)
+        first_ns = min(sensors_ns, default=2**63)
+        return [
+            replace(m, stamp_ns=first_ns) if m.topic == topics.TF and m.stamp_ns > first_ns else m
+            for m in messages
+        ]
 
     def _poses(
         self, schedule: Schedule, tree: Transforms, messages: list[Message]

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from mufora.errors import InputError
 from mufora.frames import Array, Detections
+from mufora.frames.classes import ClassNames
 from mufora.frames.poses import from_numbers
 from mufora.frames.solids import Solid
 from mufora.frames.transforms import BASE, Transforms
+from mufora.messages import cdr
 from mufora.messages.frame_info import FrameInfo
-from mufora.messages.results import Objects
+from mufora.messages.results import Objects, read_objects
 
 _KEPT_NS = 60 * 10**9
 
@@ -18,9 +20,12 @@ class Result:
     topic: str
     stamp_ns: int
     frame_id: str
-    received_ns: int = 0
+    raw: bytes = b""
+    published_ns: int = 0
+    """Wall-clock time."""
     objects: Objects | None = None
-    """None for a message that only paces the replay."""
+    """Once they are read."""
+    faults: tuple[str, ...] = ()
 
     @property
     def boxes(self) -> Detections:
@@ -29,6 +34,13 @@ class Result:
     @property
     def solids(self) -> list[Solid]:
         return self.objects if isinstance(self.objects, list) else []
+
+
+def read_result(topic: str, raw: bytes, type_name: str, names: ClassNames) -> Result:
+    faults: list[str] = []
+    objects = read_objects(raw, type_name, names, topic, faults)
+    stamp_ns, frame_id = cdr.peek_stamp(raw), cdr.peek_frame_id(raw)
+    return Result(topic, stamp_ns, frame_id, raw, objects=objects, faults=tuple(faults))
 
 
 def camera_of(result: Result, info: FrameInfo) -> str | None:

@@ -23,8 +23,8 @@ class Slot:
     index: int
     shift_ns: int
     until_ns: int
-    first: bool
-    last: bool
+    first: bool = False
+    last: bool = False
 
     @property
     def stamp_ns(self) -> int:

@@ -20,6 +20,7 @@ from mufora.report import figures, sentences
 from mufora.report.analysis import Analysis, with_verdicts
 from mufora.report.page import Section, write_page
 from mufora.report.paper import PaperResults
+from mufora.report.verdicts import opening, requirements_section
 
 _DERIVED = ("summary.csv", "report.html", "tables", "figures")
 _UNITS = (
@@ -49,7 +50,8 @@ def write_report(analysis: Analysis) -> None:
     title = f"{run.info['settings']['source']}, {run.info['started'][:16].replace('T', ' ')}"
     with _drawing():
         findings, caveats = sentences.findings(analysis), sentences.caveats(analysis)
-        write_page(run.folder / "report.html", title, findings, caveats, list(_sections(analysis)))
+        sections, verdict = list(_sections(analysis)), opening(run.info)
+        write_page(run.folder / "report.html", title, findings, caveats, sections, verdict)
 
 
 def _set_aside(folder: Path) -> None:
@@ -77,8 +79,8 @@ def _reach_note(options: ScoringOptions) -> str:
 
 def _sections(analysis: Analysis) -> Iterator[Section]:
     run = analysis.run
-    if verdicts := run.info.get("check"):
-        yield Section("Requirements", tables={"Verdicts": pd.DataFrame(verdicts)})
+    if run.info.get("check"):
+        yield requirements_section(run.info)
     if limits := analysis.envelope:
         main = [
             t[t.label == analysis.main_class].drop(columns="label")

@@ -38,9 +38,14 @@ class Section:
 
 
 def write_page(
-    path: Path, title: str, verdicts: list[str], caveats: list[str], sections: list[Section]
+    path: Path,
+    title: str,
+    findings: list[str],
+    caveats: list[str],
+    sections: list[Section],
+    verdict: tuple[str, str] | None = None,
 ) -> None:
-    """Figures are also saved in `figures/` beside the page."""
+    """`verdict` is an outcome and its line. Figures also go to `figures/` beside the page."""
     shown = []
     for section in sections:
         plots = [
@@ -56,7 +61,9 @@ def write_page(
     )
     with atomic(path) as partial:
         partial.write_text(
-            template.render(title=title, verdicts=verdicts, caveats=caveats, sections=shown),
+            template.render(
+                title=title, verdict=verdict, findings=findings, caveats=caveats, sections=shown
+            ),
             "utf-8",
             "replace",
         )
@@ -83,13 +90,15 @@ def _table(name: str, table: pd.DataFrame) -> dict[str, Any]:
     return {
         "name": name
         + (f" (the first {MAX_ROWS} of {len(table)} rows)" if len(table) > MAX_ROWS else ""),
-        "open": len(table) <= _OPEN_UP_TO_ROWS,
+        "open": len(table) <= _OPEN_UP_TO_ROWS or "outcome" in table,
         "columns": [(_title(str(column)), table[column].dtype.kind in "fi") for column in columns],
-        "rows": [
-            ([_cell(str(c), row[c]) for c in columns], row.get("beyond_noise") == "yes")
-            for row in records
-        ],
+        "rows": [([_cell(str(c), row[c]) for c in columns], _is_marked(row)) for row in records],
+        "wraps": "outcome" in table,
     }
+
+
+def _is_marked(row: dict[Any, Any]) -> bool:
+    return row.get("beyond_noise") == "yes" or row.get("outcome", "pass") != "pass"
 
 
 def _title(column: str) -> str:

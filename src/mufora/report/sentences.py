@@ -120,7 +120,30 @@ def caveats(analysis: Analysis) -> list[str]:
             "Without --labels or --targets, nothing says that a detection is right or that an "
             "object was missed."
         )
+    if analysis.trials.has_reference and not run.info.get("check"):
+        if cause := cause_of_no_hits(analysis, analysis.main_class):
+            notes.append(f"Nothing was found, as {cause}.")
+        notes += [
+            f"Results had {f} in {counted(n, 'frame')}."
+            for f, n in run.info.get("faults", {}).items()
+        ]
     return notes + left_out(run)
+
+
+def cause_of_no_hits(analysis: Analysis, label: str) -> str:
+    """Say so if the results' classes or scores rule out any hit."""
+    run, targets = analysis.run, analysis.trials.targets
+    scores = run.detections.score[run.detections.label == label]
+    if run.detections.empty or not (targets.label == label).any():
+        return ""
+    if scores.empty:
+        others = ", ".join(f'"{name}"' for name in run.detections.label.value_counts().index[:5])
+        return f'no result has the class "{label}", but some have {others}; --class-names renames'
+    if scores.max() >= run.threshold:
+        return ""
+    if not scores.any():
+        return f'every "{label}" has the score 0; fill it in, or set --threshold 0'
+    return f'the best "{label}" scores {scores.max():.3g}, below --threshold {run.threshold:g}'
 
 
 def left_out(run: Run) -> list[str]:
@@ -146,6 +169,7 @@ def left_out(run: Run) -> list[str]:
             "Nothing says what weather was recorded, so it was taken as clear; "
             "--recorded-weather states it."
         )
+    notes += [f"The rows are not repeatable: {why}." for why in run.info.get("not_repeatable", ())]
     notes += _scope(run) + run.info.get("notes", [])
     problems = run.info["problems"]
     notes += [f"Problem: {problem}." for problem in problems[:_MAX_PROBLEMS]]

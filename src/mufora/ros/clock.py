@@ -4,6 +4,7 @@ import math
 import time
 
 from mufora.messages import cdr, topics
+from mufora.options import StackOptions
 from mufora.ros.controls import Controls
 from mufora.ros.node import Node
 
@@ -11,8 +12,10 @@ _TICK_S = 0.01
 
 
 class Clock:
-    def __init__(self, node: Node, controls: Controls, realtime: bool) -> None:
-        self._node, self._controls, self._realtime = node, controls, realtime
+    def __init__(self, node: Node, controls: Controls, options: StackOptions) -> None:
+        self._node, self._controls, self._realtime = node, controls, options.realtime
+        # In lockstep, ticks that follow the wall clock would decide when a stack's timers fire.
+        self._ticks = options.realtime or not options.wait_for
         self._publisher = node.publisher(topics.CLOCK, cdr.CLOCK)
         self.now_ns = 0
         self._anchor: tuple[float, int, float] | None = None
@@ -41,7 +44,8 @@ class Clock:
                 if not realtime and early_s < -_TICK_S:
                     self._anchor = now, stamp_ns, rate  # No rush to make up for a slow stack.
                 return
-            self.set(reached_ns)
+            if self._ticks:
+                self.set(reached_ns)
             node.wait(lambda: False, min(_TICK_S, early_s))
         if realtime:  # Nothing else would serve the controls.
             node.wait(lambda: False, 1e-4)

@@ -1,76 +1,65 @@
 """Waits until the stack is connected, so that it gets the very first frame."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
 from mufora.errors import InputError, RunError
+from mufora.lockstep.topology import Topology
 from mufora.messages import topics
 from mufora.options import Options
+from mufora.playback.profile import load_profile
+from mufora.playback.trial import shows_nothing
 from mufora.progress import say
 from mufora.ros import graph
 from mufora.ros.node import POLL_S, Node
-from mufora.ros.status import hear_status
+from mufora.ros.pings import Pings
+from mufora.ros.results import Results
+from mufora.ros.stack_graph import ONLOOKERS, StackGraph, read_stack
+from mufora.ros.threads import StackThreads
 
 QUIET_S = 0.35
 """How long the graph must stay as it is: discovery reaches the two ends at different times."""
-_STACK_QUIET_S = 1.5
-"""A new process may learn of our subscribers only with discovery's next heartbeat, a second later.
-Until then its answers are lost, and nothing on our side shows that."""
-_ANNOUNCE_AFTER_S = 8.0
+_UNSEEN_QUIET_S = 1.5
+"""Discovery may take until its next heartbeat, a second later. A ping's reply shows that a node
+knows us, but nothing shows that two of the stack's nodes know each other."""
+ANNOUNCE_AFTER_S = 8.0
+_CLOCK_AFTER_S, _PING_AGAIN_S = 3.0, 0.5
 _HELPERS = (graph.FUSION, graph.METRICS, "rviz")
-_ONLOOKERS = (
-    "mufora_",
-    "rviz",
-    "rosbag2_recorder",
-    "foxglove",
-    "_ros2cli",
-    "rqt",
-    graph.UNKNOWN_NODE,
-)
 _MODEL = "the model to load"
 
 
 class Connections:
     def __init__(
-        self, node: Node, options: Options, publishers: Mapping[str, Any], inputs: list[str]
+        self,
+        node: Node,
+        options: Options,
+        publishers: Mapping[str, Any],
+        inputs: list[str],
+        results: Results,
+        pings: Pings,
     ) -> None:
         """`inputs` are the topics of which a stack reads at least one."""
-        self._node, self._options, self._publishers, self._inputs = (
-            node,
-            options,
-            publishers,
-            inputs,
-        )
+        self._node, self._options, self._results = node, options, results
+        self._publishers, self._inputs = publishers, inputs
         self._gone: set[bytes] = set()
-        self._heard: set[tuple[str, str]] = set()
-        hear_status(node, self._on_status)
-
-    def _on_status(self, event: str, facts: dict[str, Any]) -> None:
-        if event == "hears":
-            self._heard |= {(facts["node"], gid) for gid in facts["publishers"]}
+        self._pings, self._pinged_s = pings, 0.0
+        self.not_for_trial: set[str] = set()
+        self.given_up: set[str] = set()
+        """What we have waited for in vain, and gone on without."""
 
     def _readers(self, topic: str) -> list[Any]:
         return self._alive(self._node.subscribers_of(topic))
 
     def stack_readers(self, topic: str) -> list[Any]:
         """Return a topic's subscribers other than our own nodes, viewers and recorders."""
-        return [
-            reader for reader in self._readers(topic) if not reader.node_name.startswith(_ONLOOKERS)
-        ]
+        others = (*ONLOOKERS, "mufora_", graph.UNKNOWN_NODE)
+        return [r for r in self._readers(topic) if not r.node_name.startswith(others)]
 
     def _alive(self, endpoints: Iterable[Any]) -> list[Any]:
         return [e for e in endpoints if bytes(e.endpoint_gid) not in self._gone]
-
-    def _endpoints(self) -> list[Any]:
-        endpoints = [reader for topic in self._publishers for reader in self._readers(topic)]
-        for topic in graph.awaited(self._options):
-            endpoints += self._node.subscribers_of(topic) + self._alive(
-                self._node.publishers_of(topic)
-            )
-        return endpoints
 
     def require_no_results(self) -> None:
         """A publisher from before the stack would answer in its place."""
@@ -84,24 +73,44 @@ class Connections:
                     )
 
     def known(self) -> set[bytes]:
-        return {bytes(endpoint.endpoint_gid) for endpoint in self._endpoints()}
+        """Return the endpoints that are not ours."""
+        ros = self._node.ros
+        return {
+            bytes(endpoint.endpoint_gid)
+            for topic, _ in ros.get_topic_names_and_types()
+            for find in (ros.get_publishers_info_by_topic, ros.get_subscriptions_info_by_topic)
+            for endpoint in find(topic)
+            if not endpoint.node_name.startswith(("mufora_", *ONLOOKERS))
+        }
 
     def forget_since(self, before: set[bytes]) -> None:
         """A killed stack lingers in the graph, and must not pass for its successor."""
-        self._gone |= {
-            bytes(e.endpoint_gid)
-            for e in self._endpoints()
-            if not e.node_name.startswith("mufora_")
-        } - before
+        self._gone |= self.known() - before
+
+    def read(self) -> StackGraph:
+        ours = (*self._publishers, *graph.awaited(self._options))
+        return read_stack(self._node, ours, self._gone)
+
+    @property
+    def on_trial(self) -> bool:
+        return bool(self._results.matcher.scored) and not self._options.detector.models
+
+    def withheld(self, topology: Topology) -> set[str]:
+        """Return our topics that this stack does not get."""
+        if not self._options.stack.wait_for:
+            return set()
+        own = {topic for topic in self._publishers if topology.writers([topic])}
+        own -= {topics.TF, topics.TF_STATIC, *self._options.player.topics}
+        return own | (self.not_for_trial if self.on_trial else set())
 
     def _missing(self) -> tuple[str, bool] | None:
-        """Return what we are waiting for, and whether it is one of our own nodes."""
+        """Return what we cannot start without, and whether it is one of our own nodes."""
         node, options = self._node, self._options
         wait_for, output = options.stack.wait_for, options.output
         if options.detector.models and not self._alive(node.publishers_of(topics.DETECTIONS)):
             return _MODEL, True
         for topic in wait_for:
-            if not self._alive(node.publishers_of(topic)):
+            if not self._alive(node.publishers_of(topic)) or not self._results.connected:
                 return f"a publisher of {topic}", False
         readers = {reader.node_name for topic in self._inputs for reader in self._readers(topic)}
         if output.viewer == "rviz" and not any(name.startswith("rviz") for name in readers):
@@ -110,43 +119,76 @@ class Connections:
         if (wait_for or not watched) and all(name.startswith(_HELPERS) for name in readers):
             more = " or another topic" if len(self._inputs) > 4 else ""
             return f"a subscriber to {', '.join(self._inputs[:4])}{more}", False
-        listeners = [(graph.METRICS, topic) for topic in graph.awaited(options)]
-        signs_of_life = [topics.FRAME_DONE]
-        if graph.has_fusion(options):
-            listeners += [(graph.FUSION, topic) for topic in graph.scorable(options)]
-            signs_of_life.append(topics.RANGES)
-        for topic in signs_of_life:
-            if not node.publishers_of(topic):
+        for topic in (topics.FRAME_DONE, *([topics.RANGES] if graph.has_fusion(options) else [])):
+            if not node.publishers_of(topic) or not self._results.connected:
                 return f"a publisher of {topic}", True
-        for name, topic in listeners:
-            for publisher in self._alive(node.publishers_of(topic)):
-                if (name, bytes(publisher.endpoint_gid).hex()) not in self._heard:
-                    return f"{name} to discover the publisher of {topic}", False
         return None
 
-    def wait(self, meanwhile: Callable[[], None]) -> None:
-        started = changed = time.monotonic()
-        seen, announced = set[bytes](), False
-        quiet_s = _STACK_QUIET_S if self._options.stack.wait_for else QUIET_S
+    def _expected(self, stack: StackGraph) -> Iterator[str]:
+        """Yield what a stack that is still starting would lack, but some stacks never have."""
+        topology, awaited = stack.topology, graph.awaited(self._options)
+        sent = self._publishers.keys() - self.withheld(topology)
+        fed = topology.downstream(sent & set(self._inputs))
+        flowing = sent | stack.latched | {t for n in fed for t in topology.publications.get(n, ())}
+        for name in sorted(topology.upstream(awaited)):
+            for topic in sorted(topology.subscriptions.get(name, frozenset()) - flowing):
+                if not _is_optional(topic, stack.types[topic]):
+                    yield f"data on {topic}, which {name} subscribes to"
+        silent = (fed & stack.pingable) - self._pings.responded if awaited else set()
+        if silent and time.monotonic() - self._pinged_s > _PING_AGAIN_S:
+            self._pinged_s = time.monotonic()
+            self._pings.send(silent)
+        yield from (f"{name} to respond" for name in sorted(silent))
+
+    def wait(
+        self, send_clock: Callable[[], None], threads: StackThreads, root: int | None
+    ) -> tuple[Topology, set[str]]:
+        """Return the stack's graph, and the nodes that answer pings.
+
+        `root` is the process that has started the stack, if that is ours.
+        """
+        options = self._options.stack
+        started = changed = ready = time.monotonic()
+        seen, announced, is_watching = set[bytes](), False, False
+        self._pings.forget()
         while True:
-            meanwhile()
             # Sends a heartbeat. Before its first, Cyclone DDS cannot ask for lost fragments.
             for topic in self._inputs:
                 self._publishers[topic].assert_liveliness()
-            missing, now = self._missing(), time.monotonic()
+            missing, now, stack = self._missing(), time.monotonic(), self.read()
             if missing or seen != (seen := self.known()):
                 changed = now
-            elif now - changed >= quiet_s:
-                return self._require_matching_qos()
-            if missing and not missing[1] and now - started > self._options.stack.connect_timeout:
+            expected = set() if missing else set(self._expected(stack)) - self.given_up
+            if expected and now - changed > options.timeout:
+                self.given_up |= expected
+            if missing and not missing[1] and now - started > options.connect_timeout:
                 raise RunError(
                     f"waited {now - started:.0f} s for {missing[0]}; start your stack in this ROS "
                     "domain, check --profile and --remap, or raise --connect-timeout"
                 )
-            if missing and not announced and now - started > _ANNOUNCE_AFTER_S:
+            awaited = missing[0] if missing else min(expected, default="")
+            if awaited and not announced and now - started > ANNOUNCE_AFTER_S:
                 announced = True
-                say(f"waiting for {missing[0]}")
+                say(f"waiting for {awaited}")
+            # A timer that is made after the first /clock has another phase than one made before.
+            if not awaited or now - started > _CLOCK_AFTER_S:
+                send_clock()
+            if awaited or changed == now:
+                ready, is_watching = now, False
+            elif options.wait_for and not is_watching:
+                threads.find(root)
+                ready, is_watching = time.monotonic(), True
+            elif now - ready >= QUIET_S and now - changed >= self._quiet_s(stack):
+                self._require_matching_qos()
+                threads.start()
+                return stack.topology, set(self._pings.responded)
             self._node.wait(lambda: False, POLL_S)
+            if is_watching:
+                threads.sample_rest()
+
+    def _quiet_s(self, stack: StackGraph) -> float:
+        nodes = stack.topology.upstream(graph.awaited(self._options))
+        return QUIET_S if len(nodes) <= 1 and nodes <= self._pings.responded else _UNSEEN_QUIET_S
 
     def _require_matching_qos(self) -> None:
         for topic, publisher in self._publishers.items():
@@ -163,3 +205,11 @@ class Connections:
                         f"{reader.node_name} would get nothing on {publisher.topic_name}: "
                         f"QoS mismatch ({cause}); change its subscription"
                     )
+
+
+def _is_optional(topic: str, type_name: str) -> bool:
+    """Whether only a source, and no node of the stack, would publish a topic."""
+    profile = load_profile()
+    clouds = profile.lidar.topic.partition("{")[0]
+    usual = (topics.CLOCK, profile.left.topic, profile.right.topic, clouds, "/weather/", "/mufora/")
+    return topic.startswith(usual) or shows_nothing(topic, type_name)

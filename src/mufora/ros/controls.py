@@ -30,9 +30,8 @@ def _rate(options: Options) -> float:
     if isinstance(options.player.rate, float):
         return options.player.rate
     # With nothing to wait for, only the pace protects a subscriber from being overrun.
-    unpaced = (
-        graph.awaited(options) and options.output.viewer == "none" and not options.stack.realtime
-    )
+    waits = graph.awaited(options) or graph.has_fusion(options)
+    unpaced = waits and options.output.viewer == "none" and not options.stack.realtime
     return float("inf") if options.player.rate == "max" or unpaced else 1.0
 
 

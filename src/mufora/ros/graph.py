@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from mufora.errors import InputError
-from mufora.files import CONFIG, new_run_folder, read_json, require_new
+from mufora.files import CONFIG, STACK_LOG, new_run_folder, read_json, require_new
 from mufora.messages import topics
 from mufora.options import Options
 from mufora.ros.dds import dds_environment, free_shared_memory
@@ -55,8 +55,7 @@ def has_fusion(options: Options) -> bool:
 
 def awaited(options: Options) -> list[str]:
     """The topics that must answer a frame, the scored one first."""
-    answering = list(dict.fromkeys([*scorable(options), *options.stack.wait_for]))
-    return answering or ([topics.RANGES] if has_fusion(options) else [])
+    return list(dict.fromkeys([*scorable(options), *options.stack.wait_for]))
 
 
 class _Quoting(yaml.SafeDumper):
@@ -69,7 +68,8 @@ class _Quoting(yaml.SafeDumper):
 class Graph:
     """Holds this ROS domain and the nodes' parameter file for as long as it lives."""
 
-    def __init__(self, options: Options, report: bool = True) -> None:
+    def __init__(self, options: Options, **parameters: Any) -> None:
+        """`parameters` are for the nodes, beside the options."""
         if len(options.detector.models) > 1 or len(options.detector.tile) > 1:
             raise InputError(
                 "replay runs one --model and one --tile; `mufora benchmark` sweeps them"
@@ -82,13 +82,15 @@ class Graph:
                 "--viewer rviz: rviz2 is not on the PATH; source ROS, or use --viewer rerun"
             )
         self.folder = new_run_folder(options.output.out)
-        for path in filter(None, (str(self.folder), options.output.record, options.output.video)):
+        require_new(self.folder, but=STACK_LOG)
+        for path in filter(None, (options.output.record, options.output.video)):
             require_new(Path(path))
         self.options = options = options.changed(out=str(self.folder), viewer=viewer)
         self._claim = _claim_domain()
         free_shared_memory()
         self._parameters = tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8")  # noqa: SIM115
-        content = {"/**": {"ros__parameters": options.as_parameters() | {"report": report}}}
+        parameters |= options.as_parameters() | {"replayed": True}
+        content = {"/**": {"ros__parameters": parameters}}
         yaml.dump(content, self._parameters, _Quoting, allow_unicode=True)
         self._parameters.flush()
         self.environment = dds_environment(os.environ, options.stack.network)

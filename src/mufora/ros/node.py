@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
 
 from mufora.errors import InputError, RunError, exit_now, explain
 from mufora.heap import keep_freed_memory
@@ -26,7 +28,7 @@ from mufora.ros.types import installed, learn
 try:
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # Humble.
-    from rclpy.executors import SingleThreadedExecutor as Executor
+    Executor = SingleThreadedExecutor
 
 POLL_S = 0.05
 Callback = Callable[[bytes], None]
@@ -51,12 +53,18 @@ class Node:
         """Closed when the node ends, also on a signal."""
         self.polls: list[Callable[[], object]] = []
         """Called every `POLL_S`."""
+        self.published_ns = 0
+        """When the message that is being handled was published, in wall-clock time."""
         self._error: Exception | None = None
-        self._executor = Executor()
+        self._executor = SingleThreadedExecutor() if self.times_messages() else Executor()
         self._executor.add_node(self.ros)
         # The node's own clock stands still under `use_sim_time` until a /clock comes.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.ros.create_timer(POLL_S, partial(self._guarded, self._poll), clock=steady)
+
+    def times_messages(self) -> bool:
+        """Whether `published_ns` must hold while we are busy. That takes the slower executor."""
+        return False
 
     def start(self) -> None:
         """Set up. A signal may cut this short."""
@@ -136,8 +144,21 @@ class Node:
         reliable: bool = True,
     ) -> None:
         qos = _qos(depth, latched, reliable)
+
+        def heard(raw: bytes, facts: dict[str, Any]) -> None:
+            self.published_ns = facts.get("source_timestamp") or time.time_ns()
+            self._guarded(callback, raw)
+
+        # Humble, and the events executor, pass the message alone.
+        passes_facts = isinstance(self._executor, SingleThreadedExecutor) and hasattr(
+            Subscription, "CallbackType"
+        )
         self.ros.create_subscription(
-            installed(type_name), topic, lambda raw: self._guarded(callback, raw), qos, raw=True
+            installed(type_name),
+            topic,
+            heard if passes_facts else lambda raw: heard(raw, {}),
+            qos,
+            raw=True,
         )
 
     def publishers_of(self, topic: str) -> list[Any]:

@@ -11,13 +11,15 @@ from mufora.messages import cdr
 from mufora.messages.clouds import load_cloud
 from mufora.ros.node import Callback, Node
 
-KEPT_MESSAGES = 24
+_KEPT_MESSAGES = 24
 
 
 class Sensors:
-    def __init__(self, node: Node, on_message: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, node: Node, on_message: Callable[[str, int], None], count: int = _KEPT_MESSAGES
+    ) -> None:
         """`on_message` gets the topic and the stamp."""
-        self._node, self._on_message = node, on_message
+        self._node, self._on_message, self._count = node, on_message, count
         self._kept: dict[str, OrderedDict[int, bytes]] = {}
         self.types: dict[str, str] = {}
         """Of the topics that are connected."""
@@ -26,7 +28,7 @@ class Sensors:
         for topic in topics:
             if topic not in self._kept:
                 self._kept[topic] = OrderedDict()
-                self._node.follow(topic, partial(self._connect, topic), KEPT_MESSAGES)
+                self._node.follow(topic, partial(self._connect, topic), self._count)
 
     def _connect(self, topic: str, type_name: str) -> Callback:
         self.types[topic], kept = type_name, self._kept[topic]
@@ -34,11 +36,16 @@ class Sensors:
         def heard(raw: bytes) -> None:
             stamp_ns = cdr.peek_stamp(raw)
             kept[stamp_ns] = raw
-            if len(kept) > KEPT_MESSAGES:
+            if len(kept) > self._count:
                 kept.popitem(last=False)
             self._on_message(topic, stamp_ns)
 
         return heard
+
+    def forget(self, before_ns: int) -> None:
+        for kept in self._kept.values():
+            while len(kept) > 1 and next(iter(kept)) < before_ns:
+                kept.popitem(last=False)
 
     def raw(self, topic: str, stamp_ns: int) -> bytes | None:
         return self._kept[topic].get(stamp_ns) if topic in self._kept else None

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from mufora.errors import RunError
 from mufora.ros import keeper
@@ -15,23 +16,24 @@ _HURRIED_S, _PATIENCE_S = 0.7, 5.0
 
 
 class Stack:
-    def __init__(self, command: str) -> None:
-        self._command = command
+    def __init__(self, command: str, log: Path) -> None:
+        self._log = log
         folders = [os.environ.get("PATH", ""), os.path.dirname(sys.executable)]
         if sys.prefix != sys.base_prefix:  # `python` in the command is then the one with our ROS.
             folders.reverse()
         self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, command],
+            [sys.executable, "-I", "-S", keeper.__file__, command, log],
             stdin=subprocess.PIPE,
             start_new_session=True,
-            env=os.environ | {"PATH": os.pathsep.join(folders)},
+            env={"PYTHONUNBUFFERED": "1", **os.environ, "PATH": os.pathsep.join(folders)},
         )
+        self.pid = self._keeper.pid
 
     def require_alive(self) -> None:
         if (code := self._keeper.poll()) is not None:
             by_signal = 128 < code < 128 + signal.NSIG
             how = f"was ended by signal {code - 128}" if by_signal else f"exited with code {code}"
-            raise RunError(f"the stack {how}; run it by hand to see why: {self._command}")
+            raise RunError(f"the stack {how}; {self._log} holds its output")
 
     def stop(self, hurried: Callable[[], bool]) -> None:
         with suppress(ProcessLookupError):

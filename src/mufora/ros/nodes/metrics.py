@@ -1,32 +1,34 @@
 """Joins results with their frames and the weather, and writes the run folder as it goes."""
 
+import time
+from collections import Counter, deque
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from mufora.batch.pictures import save_worst
 from mufora.detect.detector import model_name
 from mufora.errors import InputError
+from mufora.evaluate.control import control_lines
 from mufora.evaluate.rows import NO_MODEL, Outcome, rows_of
 from mufora.evaluate.run import read_run
 from mufora.evaluate.run_writer import RunWriter
-from mufora.files import new_run_folder, require_new
+from mufora.files import STACK_LOG, new_run_folder, require_new
 from mufora.frames import Frame
-from mufora.frames.classes import ClassNames
 from mufora.frames.rig import VEHICLE
 from mufora.frames.solids import all_round
 from mufora.messages import cdr, topics
-from mufora.messages.frame_info import read_frame_info
+from mufora.messages.answers import AnsweredFrame, Parts, from_parts
 from mufora.options import Options, OutputOptions, ScoringOptions
-from mufora.playback.result_matcher import ResultMatcher
+from mufora.playback.outcomes import NoTransformError, outcomes_of
 from mufora.playback.results import Result
-from mufora.progress import warn
 from mufora.report.analysis import Analysis
 from mufora.report.build import write_report
 from mufora.report.sentences import closing_text
 from mufora.ros import graph
+from mufora.ros.answers import Answers
 from mufora.ros.live_weather import LiveWeather
 from mufora.ros.node import Node, StoppedError, run_node
-from mufora.ros.results import Results
 from mufora.ros.status import hear_status
 from mufora.sources.opening import open_source
 
@@ -36,6 +38,7 @@ _PARAMETERS = (
     *("model", "class_names", "visibility_topic", "rain_topic"),
     *("wait_for", "max_lag", "max_age", "realtime"),
 )
+_TRANSFORM_WAIT_S = 5.0
 
 
 class Metrics(Node):
@@ -46,82 +49,79 @@ class Metrics(Node):
         options = self._options = self.options(Options, *_PARAMETERS)
         self._reports = self.parameter("report", True, "write the report at the end")
         self._folder = new_run_folder(options.output.out)
-        require_new(self._folder)
-        awaited, scorable = graph.awaited(options), graph.scorable(options)
+        require_new(self._folder, but=STACK_LOG)
         models = options.detector.models
-        self._model = model_name(models[0]) if models else next(iter(scorable), NO_MODEL)
-        self._names = ClassNames(options.source.truth.class_names)
-        self._matcher = ResultMatcher(
-            awaited, self._model, options.stack, graph.has_fusion(options)
-        )
+        self._model = model_name(models[0]) if models else next(iter(graph.scorable(options)), "")
         self._writer: RunWriter | None = None
         self._facts: dict[str, dict[str, Any]] = {}
+        self._waiting: deque[AnsweredFrame] = deque()
         self._settled = self._played = 0
-        self._skewed, self._weather = set[str](), LiveWeather(self, options.source.readings)
-        self._results = Results(
-            self, awaited, scorable, self._matcher.placing, self._on_result, self._names
-        )
+        self._waits_since_s: float | None = None
+        self._in_3d, self._faults = False, Counter[str]()
+        self._weather = LiveWeather(self, options.source.readings)
+        topic = topics.FUSED_ANSWERS if graph.has_fusion(options) else topics.ANSWERS
+        self._answers = Answers(self, options, topic, self._on_frame, self._on_live_result)
+        self._names = self._answers.results.names
         hear_status(self, self._on_status)
-        self.subscribe(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_info, depth=1000)
-        self.subscribe(topics.RANGES, cdr.CLOUD, self._on_ranges, depth=1000)
-        self._done = self.publisher(topics.FRAME_DONE, cdr.HEADER, 100)
+        self._done = self.publisher(topics.FRAME_DONE, cdr.HEADER, 100, latched=True)
         self.polls.append(self._write_settled)  # A result may have waited for a transform.
 
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
         self._facts[event] = facts
         if event == "start":
             self._weather.leave_to_replay(facts["topics"])
-        if event == "give_up":
-            self._warn_of_skew()
-            self._matcher.give_up(**facts)
+
+    def _on_frame(self, parts: Parts) -> None:
+        if (answered := from_parts(parts)).settled:
+            self._weather.now_ns = answered.info.stamp_ns
+            self._waiting.append(answered)
             self._write_settled()
 
-    def _on_info(self, raw: bytes) -> None:
-        info = read_frame_info(raw)
-        self._weather.now_ns = info.stamp_ns
-        self._matcher.add_frame(info)
-        self._write_settled()
-
-    def _on_ranges(self, raw: bytes) -> None:
-        self._matcher.add_ranges(raw)
-        self._write_settled()
-
-    def _on_result(self, result: Result) -> None:
-        if "start" in self._facts or self.publishers_of(topics.CONDITIONS):
-            self._matcher.add_result(result)
-            self._write_settled()
-        elif result.objects is not None:  # Live, where each result is a frame.
-            self._weather.now_ns = stamp_ns = result.stamp_ns
-            frame, sensor, found = (
-                Frame("live", str(stamp_ns), stamp_ns),
-                result.frame_id,
-                result.boxes,
-            )
-            if self._results.in_3d:
-                sensor, found = (
-                    VEHICLE,
-                    all_round(self._matcher.placing.solids(result, stamp_ns) or []),
-                )
-            self._write(
-                stamp_ns, Outcome(frame, sensor or "camera", self._model, found=found, inferences=1)
-            )
+    def _on_live_result(self, result: Result) -> None:
+        """Each result is a frame."""
+        self._weather.now_ns = stamp_ns = result.stamp_ns
+        frame, sensor, found = Frame("live", str(stamp_ns), stamp_ns), result.frame_id, result.boxes
+        self._in_3d = self._answers.results.matcher.in_3d
+        if self._in_3d:
+            sensor, found = VEHICLE, all_round(self._answers.placing.solids(result, stamp_ns) or [])
+        outcome = Outcome(frame, sensor or "camera", self._model, found=found, inferences=1)
+        self._write(stamp_ns, replace(outcome, faults=result.faults))
 
     def _write_settled(self) -> None:
-        matcher = self._matcher
-        if not matcher.open:
-            return
-        matcher.scored, matcher.in_3d = self._results.scored, self._results.in_3d
-        matcher.model = self._model if matcher.scored else NO_MODEL
-        for info, outcomes in matcher.settled():
-            if not info.repeated:
+        while self._waiting and (outcomes := self._outcomes(self._waiting[0])) is not None:
+            answered = self._waiting.popleft()
+            if answered.control_s is not None:
+                self._open().add_control(
+                    control_lines(outcomes, answered.control_s, self._options.scoring, self._names)
+                )
+            elif not answered.info.repeated:
                 self._played += 1
                 for outcome in outcomes:
-                    self._write(info.stamp_ns, outcome)
+                    self._write(answered.info.stamp_ns, outcome)
             self._settled += 1
-            self._done.publish(cdr.dump(cdr.header(info.stamp_ns)))
+            self._done.publish(cdr.dump(cdr.header(answered.info.stamp_ns)))
+
+    def _outcomes(self, answered: AnsweredFrame) -> list[Outcome] | None:
+        """Return None while a transform may be on its way."""
+        placing, model = self._answers.placing, self._model if answered.result_type else NO_MODEL
+        self._in_3d = answered.in_3d
+        if self._waits_since_s is None:
+            placing.add(answered.info)
+        try:
+            outcomes = outcomes_of(
+                answered, model, self._names, placing, self._options.stack.realtime
+            )
+        except NoTransformError:
+            self._waits_since_s = self._waits_since_s or time.monotonic()
+            if time.monotonic() - self._waits_since_s > _TRANSFORM_WAIT_S:
+                raise
+            return None
+        self._waits_since_s = None
+        return outcomes
 
     def _write(self, stamp_ns: int, outcome: Outcome) -> None:
         writer = self._open()
+        self._faults.update(outcome.faults)
         for joined in self._weather.join(stamp_ns, outcome):
             writer.add(rows_of(joined, self._options.scoring, self._names))
 
@@ -138,20 +138,6 @@ class Metrics(Node):
         replayed = dict(self._facts.get("start", {}).get("options", {"source": "live"}))
         return ours | replayed | {name: ours[name] for name in _PARAMETERS}
 
-    def _warn_of_skew(self) -> None:
-        matcher = self._matcher
-        for topic in matcher.results.keys() - self._skewed if matcher.open else ():
-            skew_s = matcher.skew_s(topic, matcher.open[-1])
-            if skew_s is not None and not -1 - matcher.max_age_ns / 1e9 < skew_s < 0:
-                self._skewed.add(topic)
-                empty = matcher.results[topic][-1].stamp_ns == 0
-                fault = "are empty" if empty else f"are {skew_s:+.3f} s off the frame"
-                problem = (
-                    f"the stamps on {topic} {fault}; copy the input's header, or set use_sim_time"
-                )
-                warn([problem])
-                self._open().note(problem)
-
     def _save(self, writer: RunWriter) -> None:
         facts = self._facts
         start = facts.get("start", {}) and facts["start"] | facts.get("connected", {})
@@ -159,7 +145,9 @@ class Metrics(Node):
         writer.save(
             settings=self._settings(),
             models={self._model: facts["detector"]} if "detector" in facts else {},
-            results_in_3d=self._results.in_3d,
+            results_in_3d=self._in_3d,
+            faults=self._faults,
+            not_repeatable=facts.get("finished", {}).get("doubts", []),
             played_frames=self._played,
             notes=start.get("notes", []),
             **{name: start[name] for name in ("planned_frames", "inputs_hash") if start},
@@ -192,7 +180,7 @@ class Metrics(Node):
                 flush=True,
             )
         analysis = Analysis(read_run(self._folder))
-        if whole and self._results.scored:
+        if whole and self._answers.results.matcher.scored:
             with suppress(InputError):
                 options = Options.load(**self._settings())
                 save_worst(analysis.trials, open_source(options.source), options)

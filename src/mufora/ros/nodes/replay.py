@@ -1,18 +1,19 @@
 """Publishes a source frame by frame, in lockstep with whatever consumes it."""
 
 import time
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mufora.errors import InputError, RunError
+from mufora.lockstep.control import Control
 from mufora.messages import cdr, topics
 from mufora.messages.frame_info import write_frame_info
 from mufora.messages.status import write_status
-from mufora.options import ClusterOptions, Options, PaperOptions
+from mufora.options import ClusterOptions, Options, PaperOptions, StackOptions
 from mufora.pipeline.fingerprint import inputs_hash
 from mufora.playback.bag_writer import BagWriter, write_bag
 from mufora.playback.playlist import Playlist, Step, TopicType
@@ -21,12 +22,11 @@ from mufora.playback.schedule import Message
 from mufora.progress import MAX_WARNINGS, Progress, warn
 from mufora.ros import graph
 from mufora.ros.clock import Clock
-from mufora.ros.connecting import Connections
 from mufora.ros.controls import Controls
-from mufora.ros.lockstep import Lockstep
+from mufora.ros.driver import Driver
 from mufora.ros.node import Node, run_node
-from mufora.ros.stack import Stack
 from mufora.ros.status import Status
+from mufora.ros.trial import Trial
 from mufora.ros.types import installed, learn
 from mufora.sources.cameras import require_cameras
 from mufora.sources.opening import open_source
@@ -34,6 +34,7 @@ from mufora.sources.sequence import Source
 from mufora.sources.stream import Recorded, Role
 
 _LARGE = (*cdr.IMAGES, cdr.CLOUD)
+_NEVER_NS = 2**63
 _NOT_OURS = {*PaperOptions.names(), *ClusterOptions.names()}
 
 
@@ -45,9 +46,15 @@ class Replay(Node):
     NAME = graph.REPLAY
     GRACE_S = 1.2
 
+    def times_messages(self) -> bool:
+        return self.options(StackOptions, "realtime").realtime
+
     def start(self) -> None:
         options = self._options = self.options(
             Options, *(n for n in Options.names() if n not in _NOT_OURS)
+        )
+        self._control_s = self.parameter(
+            "control_s", -1.0, "if not negative, play blank frames for so long after each sequence"
         )
         source = open_source(options.source)
         if options.detector.models:
@@ -64,21 +71,12 @@ class Replay(Node):
         }
         self._diagnostics = self.publisher(topics.DIAGNOSTICS, cdr.DIAGNOSTICS)
         self._status, self._controls = Status(self), Controls(self, options, playlist.timeline)
-        self._clock = Clock(self, self._controls, options.stack.realtime)
-        self._lockstep = Lockstep(self, options, self._clock.set, self._status.tell)
-        inputs = [topic for topic in self._publishers if playlist.topics[topic].is_input]
-        self._connections = Connections(self, options, self._publishers, inputs)
+        self._clock = Clock(self, self._controls, options.stack)
+        self._trial = trial = Trial(self, options, playlist, self._publishers)
+        self._driver = Driver(self, options, self._clock, trial.pings, self._send)
+        self._control_ns = range(0)
         self._sent, self._played = 0, bytearray(len(playlist.timeline))
         self._problems, self._warned = list[str](), set(source.problems)
-        self._before_stack = set[bytes]()
-        self._stack: Stack | None = None
-        self.resources.callback(self._stop_stack)
-        self.polls.append(lambda: self._stack.require_alive() if self._stack else None)
-        wanted = options.player.topics
-        self._in_clear_air = {
-            t: why for t, why in playlist.in_clear_air().items() if not wanted or t in wanted
-        }
-        self.polls.append(self._refuse_clear_air)
         self._bag: BagWriter | None = None
         if options.output.record:
             self._record(Path(options.output.record))
@@ -132,133 +130,150 @@ class Replay(Node):
         depth = 1 if topic == topics.TF_STATIC else 8 if kind.type in _LARGE else 1000
         return self.publisher(topic, kind.type, depth, kind.latched)
 
-    def _refuse_clear_air(self) -> None:
-        for topic, reason in self._in_clear_air.items():
-            if readers := self._connections.stack_readers(topic):
-                raise InputError(
-                    f"{readers[0].node_name} subscribes to {topic}, which would show it clear air: "
-                    f"{reason}; feed it images and clouds, or leave the topic out with --topics"
-                )
-
     def _record(self, path: Path) -> None:
         self._bag = self.resources.enter_context(write_bag(path))
         self.resources.callback(setattr, self, "_bag", None)
 
         def keep(topic: str, kind: str, raw: bytes) -> None:
-            if self._bag:
+            if self._bag and cdr.peek_stamp(raw) not in self._control_ns:
                 self._bag.write(topic, TopicType(kind), self._clock.now_ns, raw)
 
         for topic in {*graph.awaited(self._options), topics.DETECTIONS_3D, topics.RANGES}:
             self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
 
     def run(self) -> None:
+        trial, playlist = self._trial, self._playlist
         try:
-            if self._options.stack.stack:
-                self._connections.require_no_results()
-            self._connect(self._playlist.timeline.start_ns)
+            trial.connect(self._clock, playlist.timeline.start_ns)
             if not self._options.detector.models:
                 self._suit_the_stack()
-            self._status.tell(
-                "connected", notes=self._playlist.notes(), planned_frames=len(self._played)
-            )
+            notes = playlist.notes() + trial.notes()
+            self._status.tell("connected", notes=notes, planned_frames=len(self._played))
             with Progress(len(self._played)) as progress:
                 position, after_ns = 0, None
                 while position < len(self._played) or self._options.player.loop:
                     position, after_ns = self._play_from(
                         position % len(self._played), after_ns, progress
                     )
-            self._refuse_clear_air()
+            trial.end()
         except (InputError, RunError) as error:
             by_stack = bool(self._options.stack.stack) and isinstance(error, RunError)
-            self._status.tell("failed", reason=str(error), by_stack=by_stack)
+            reason = (
+                f"{error} (in the blank frames after a sequence)" if self._in_control else error
+            )
+            self._status.tell("failed", reason=str(reason), by_stack=by_stack)
+            self.polls.clear()
+            self._driver.flush()
             self._status.flush(0.3)
             self.resources.close()  # A recording of a failure is the one most worth keeping.
             raise
         if self._bag:
             self.wait(lambda: False, 0.2)  # For the last frame's results.
+        self._problems += trial.lockstep.stamp_faults(trial.results.matcher.topics)
         warn([problem for problem in self._problems if problem not in self._warned])
         self._status.tell(
-            "finished", frames=self._sent, problems=list(dict.fromkeys(self._problems))
+            "finished",
+            frames=self._driver.settled,
+            problems=list(dict.fromkeys(self._problems)),
+            doubts=trial.lockstep.doubts,
         )
         self.resources.close()  # The stack and the bag need not wait for the report.
-        self.polls.remove(self._refuse_clear_air)
         self.wait(lambda: not self.publishers_of(topics.FRAME_DONE), 600)
 
+    @property
+    def _in_control(self) -> bool:
+        return self._control_ns.stop == _NEVER_NS
+
     def _suit_the_stack(self) -> None:
-        self._playlist.play_to({t for t in self._publishers if self._connections.stack_readers(t)})
+        readers = self._trial.connections.stack_readers
+        self._playlist.play_to({topic for topic in self._publishers if readers(topic)})
         self._controls.timeline = self._playlist.timeline
         self._played = bytearray(len(self._playlist.timeline))
 
     def _play_from(
         self, position: int, after_ns: int | None, progress: Progress
     ) -> tuple[int, int | None]:
-        """Play to the end or to a jump. Return where and when to go on."""
-        controls, timeline = self._controls, self._playlist.timeline
-        with closing(self._playlist.steps(timeline.slots(position, after_ns))) as steps:
+        """Play to a jump or to the end of the sequence. Return where and when to go on."""
+        controls, timeline, readable = self._controls, self._playlist.timeline, None
+        count = timeline.next_sequence(position) - position
+        with closing(
+            self._playlist.steps(islice(timeline.slots(position, after_ns), count))
+        ) as steps:
             for step in steps:
-                slot = step.slot
-                if slot.first and self._stack and self._sent:
-                    self._connect(
-                        min([slot.stamp_ns, *(message.stamp_ns for message in step.messages)])
-                    )
+                slot, frame = step.slot, step.info.frame
+                if slot.first and self._options.stack.stack and self._sent:
+                    first_ns = min([slot.stamp_ns, *(m.stamp_ns for m in step.messages)])
+                    self._trial.connect(self._clock, first_ns)
                 if controls.hold() or slot.first:
                     self._clock.restart_pace()
                 if controls.jump is not None:
                     break
                 controls.position, after_ns = slot.position, slot.until_ns
-                progress.step(not self._played[slot.position], step.info.frame.sequence)
+                progress.step(not self._played[slot.position], frame.sequence)
                 self._play(step)
-                if slot.last:
-                    self._lockstep.drain()
-        self._lockstep.drain()
-        position, controls.jump = len(timeline) if controls.jump is None else controls.jump, None
-        return position, max(after_ns or 0, self._clock.now_ns + 1)
-
-    def _stop_stack(self) -> None:
-        if stack := self._stack:
-            self._stack = None
-            stack.stop(self.stopping.is_set)
-
-    def _connect(self, start_ns: int) -> None:
-        if self._stack:  # Tracks and cached transforms must not leak into the next sequence.
-            self._stop_stack()
-            self._connections.forget_since(self._before_stack)
-        if command := self._options.stack.stack:
-            self._before_stack = self._connections.known()
-            self._stack = Stack(command)
-        self._connections.wait(lambda: self._clock.set(start_ns - 1, again=True))
+                if readable is None or len(step.info.inputs) >= len(readable.info.inputs):
+                    readable = step
+        if readable and after_ns and self._control_s >= 0 and controls.jump is None:
+            after_ns = self._play_control(readable, after_ns)
+        self._driver.run(self._trial.lockstep.drain())
+        position, controls.jump = position + count if controls.jump is None else controls.jump, None
+        return position, max(after_ns or 0, self._clock.now_ns)
 
     def _play(self, step: Step) -> None:
-        slot, last_ns = step.slot, step.slot.until_ns - 1
+        slot, trial = step.slot, self._trial
         if step.messages and step.messages[0].topic == topics.TF_STATIC:
-            self._lockstep.drain()  # Frames in flight still need the old transforms.
+            self._driver.run(trial.lockstep.drain())  # Frames in flight need the old transforms.
         info = replace(step.info, repeated=bool(self._played[slot.position]))
-        # The info goes before the first image, so that no answer to that can overtake it.
-        images_ns = (info.inputs[name].stamp_ns for name in info.frame.views)
-        first_ns = min([slot.stamp_ns, *images_ns])
-        self._send((m for m in step.messages if m.stamp_ns < first_ns), last_ns)
-        self._clock.run_until(first_ns)
-        info = replace(info, sent_ns=time.time_ns())
-        self._publish(topics.CONDITIONS, slot.stamp_ns, write_frame_info(info))
-        self._send((m for m in step.messages if m.stamp_ns >= first_ns), last_ns)
-        # After the data, so that a timer which this wakes finds the frame there.
-        self._clock.set(min(max([slot.stamp_ns, *(m.stamp_ns for m in step.messages)]), last_ns))
+        if self._bag:
+            kind = self._playlist.topics[topics.CONDITIONS]
+            self._bag.write(topics.CONDITIONS, kind, slot.stamp_ns, write_frame_info(info))
+        if (conditions := self._publishers[topics.CONDITIONS]).get_subscription_count():
+            labels = {} if trial.connections.on_trial else info.frame.labels
+            conditions.publish(
+                write_frame_info(replace(info, frame=replace(info.frame, labels=labels)))
+            )
         self._sent += 1
         self._played[slot.position] = 1
         self._tell_of(step)
-        self._lockstep.hold(info)
+        trial.results.add_frame(info)
+        self._driver.run(trial.lockstep.play(info, self._wanted(step)))
 
-    def _send(self, messages: Iterable[Message], last_ns: int) -> None:
-        for message in messages:
+    def _play_control(self, step: Step, after_ns: int) -> int:
+        """Play blank frames until the stack has forgotten, or should have. Return their end."""
+        control = Control(self._control_s, self._options, self._trial.results.read)
+        self._driver.on_control, self._control_ns = control.add, range(after_ns, _NEVER_NS)
+        for elapsed_s, blank in control.play(self._playlist.blank_steps(step, after_ns)):
+            self._driver.run(self._trial.lockstep.play(blank.info, self._wanted(blank), elapsed_s))
+            after_ns = max(blank.slot.until_ns, *(ns + 1 for ns in blank.info.input_stamps_ns), 0)
+        self._control_ns = range(self._control_ns.start, after_ns)
+        return after_ns
+
+    def _wanted(self, step: Step) -> list[Message]:
+        """Return the messages that go out. What the stack may not have is only recorded."""
+        wanted = []
+        for message in step.messages:
+            kind, publisher = (
+                self._playlist.topics[message.topic],
+                self._publishers.get(message.topic),
+            )
+            is_recorded = self._bag and not self._in_control and not kind.is_copy
+            if publisher and message.topic not in self._trial.withheld:
+                if kind.latched or is_recorded or publisher.get_subscription_count():
+                    wanted.append(message)
+            elif is_recorded and (kind.is_truth or message.topic == topics.LABELS):
+                self._keep(message, message.serialized(self._problems))
+        return wanted
+
+    def _send(self, message: Message) -> None:
+        if raw := message.serialized(self._problems):
+            self._trial.lockstep.on_sent(message, time.time_ns())
+            self._publishers[message.topic].publish(raw)
+            self._keep(message, raw)
+
+    def _keep(self, message: Message, raw: bytes | None) -> None:
+        if self._bag and raw and not self._in_control:
             kind = self._playlist.topics[message.topic]
-            if publisher := self._publishers.get(message.topic):
-                self._clock.run_until(min(message.stamp_ns, last_ns))
-                kept = kind.latched or (self._bag and not kind.is_copy)
-                wanted = kept or publisher.get_subscription_count()
-                if wanted and (raw := message.serialized(self._problems)):
-                    self._publish(message.topic, message.stamp_ns, raw)
-            elif kind.is_truth and self._bag and (raw := message.serialized(self._problems)):
-                self._bag.write(message.topic, kind, message.stamp_ns, raw)
+            self._bag.write(message.topic, kind, message.stamp_ns, raw)
 
     def _tell_of(self, step: Step) -> None:
         slot, frame = step.slot, step.info.frame
@@ -268,11 +283,6 @@ class Replay(Node):
         if self._diagnostics.get_subscription_count():
             facts = {"frame": slot.position + 1, "frames": len(self._played)}
             self._diagnostics.publish(write_status(slot.stamp_ns, self.NAME, facts, frame.sequence))
-
-    def _publish(self, topic: str, stamp_ns: int, raw: bytes) -> None:
-        self._publishers[topic].publish(raw)
-        if self._bag:
-            self._bag.write(topic, self._playlist.topics[topic], stamp_ns, raw)
 
 
 def main() -> None:
