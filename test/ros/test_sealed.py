@@ -81,6 +81,21 @@ def test_a_sourced_ros_sends_nothing_to_the_lan(mufora, square_bag, network):
     assert (json.loads(output)[0]["stats64"]["tx"]["packets"] > 0) == network
 
 
+@pytest.mark.parametrize(
+    ("megabytes", "code", "expected"),
+    [(64, 0, "found 6 of 6"), (5, 2, "/dev/shm: its 5 MB leave no room")],
+)
+def test_a_small_dev_shm_works_or_is_named(mufora, dry_bag, megabytes, code, expected):
+    mount = f'mount -t tmpfs -o size={megabytes}m tmpfs /dev/shm && exec "$@"'
+    inside = ["unshare", "-rm", "sh", "-c", mount, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*inside, "true"]).returncode:
+        pytest.skip("needs mount namespaces")
+    words = [sys.executable, "-m", "mufora", "check", scenario(dry_bag, "hiccup")]
+    done = subprocess.run([*inside, *words], capture_output=True, text=True)
+    assert done.returncode == code
+    assert expected in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize("ending", ["stopped", "exits"])
 def test_a_descendant_in_its_own_session_ends_with_the_stack(tmp_path, ending):
     file = tmp_path / "pid"

@@ -359,6 +359,7 @@ class Lockstep:
         frame.closed = True
         yield from matcher.answered()
         if frame.timed_out:
+            self.doubt(f"frames waited for {frame.timed_out[0]} until the time-out")
             self._timed_out.append(self._played)
             recent = [number for number in self._timed_out if number > self._played - STALL_WINDOW]
             if is_mute or len(recent) == STALL_TIMEOUTS:

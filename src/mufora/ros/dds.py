@@ -2,16 +2,20 @@
 
 import fcntl
 import re
+import shutil
 import time
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from mufora.errors import SetupError
 from mufora.files import CONFIG, UNLOCKED_S, atomic, cache_folder
 
 NETWORK_VARIABLE = "MUFORA_NETWORK"
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_SHARED = Path("/dev/shm")
+_SEGMENT_BYTES, _LEAST_NODES = 2**26, 8
 _WAYS_OUT = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS2_EASY_MODE")
 
 
@@ -39,7 +43,24 @@ def dds_environment(given: Mapping[str, str], network: bool = False) -> dict[str
     }
 
 
-def free_shared_memory(folder: Path = Path("/dev/shm")) -> None:
+def segment_bytes() -> int:
+    """Return how much shared memory each node gets. Docker gives all together 64 MB by default."""
+    return min(_SEGMENT_BYTES, shutil.disk_usage(_SHARED).total // _LEAST_NODES)
+
+
+def require_shared_memory(message_bytes: int = 0) -> None:
+    """A node without it falls back on UDP, where best-effort subscribers lose most images."""
+    usage = shutil.disk_usage(_SHARED)
+    is_full = not message_bytes and usage.free < segment_bytes()
+    if is_full or _SEGMENT_BYTES > segment_bytes() < message_bytes:
+        lack = "for all nodes" if is_full else f"for messages of {message_bytes / 2**20:.0f} MB"
+        raise SetupError(
+            f"{_SHARED}: its {usage.total / 2**20:.0f} MB leave no room {lack}, so messages would "
+            "be lost; make it larger, as with Docker's --shm-size=2g"
+        )
+
+
+def free_shared_memory(folder: Path = _SHARED) -> None:
     """Remove Fast DDS's segments of killed processes. A live owner holds the `_el` lock."""
     for lock in folder.glob("fast*_el"):
         with suppress(OSError), lock.open() as file:
@@ -52,6 +73,8 @@ def free_shared_memory(folder: Path = Path("/dev/shm")) -> None:
 
 def _fast_dds(name: str, given: Mapping[str, str]) -> dict[str, str]:
     profile, (old, new) = (CONFIG / name).resolve(), _PROFILE_VARIABLES
+    if (size := segment_bytes()) < _SEGMENT_BYTES:
+        profile = _edited(profile, r"(<segment_size>|<maxMessageSize>)\d+", rf"\g<1>{size}")
     if given.get("ROS_DISTRO", "") < "kilted":
         return {old: str(profile)}
     # Fast DDS 3 has renamed this, and rejects a whole profile for one unknown name.

@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from rclpy.utilities import get_rmw_implementation_identifier
+
 from mufora.errors import InputError, RunError
 from mufora.files import STACK_LOG, new_run_folder
 from mufora.lockstep.machine import Lockstep
@@ -13,6 +15,7 @@ from mufora.options import Options
 from mufora.playback.playlist import Playlist
 from mufora.ros.clock import Clock
 from mufora.ros.connecting import Connections
+from mufora.ros.dds import free_shared_memory, require_shared_memory
 from mufora.ros.node import Node
 from mufora.ros.pings import Pings
 from mufora.ros.results import Results
@@ -56,6 +59,7 @@ class Trial:
         if self._stack:
             self.stop()
             connections.forget_since(self._before_stack)
+            free_shared_memory()
         elif command:
             connections.require_no_results()
             self._log.parent.mkdir(parents=True, exist_ok=True)
@@ -65,11 +69,19 @@ class Trial:
             self._stack = Stack(command, self._log)
         root = self._stack.pid if self._stack else None
         graph = connections.wait(lambda: clock.set(start_ns - 1, again=True), self._threads, root)
+        self.require_room()
         self.lockstep.on_graph(*graph)
         self.results.matcher.clock_ns = clock.now_ns
         self.withheld = connections.withheld(self.lockstep.topology)
         self._look, self._is_connected = None, True
         self._refuse_labels(self.lockstep.topology)
+
+    def require_room(self, message_bytes: int = 0) -> None:
+        is_ours = (
+            not self._options.stack.network and "fastrtps" in get_rmw_implementation_identifier()
+        )
+        if is_ours and self._options.stack.wait_for:
+            require_shared_memory(message_bytes)
 
     def stop(self) -> None:
         self._is_connected = False

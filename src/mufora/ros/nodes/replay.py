@@ -74,7 +74,7 @@ class Replay(Node):
         self._clock = Clock(self, self._controls, options.stack)
         self._trial = trial = Trial(self, options, playlist, self._publishers)
         self._driver = Driver(self, options, self._clock, trial.pings, self._send)
-        self._control_ns = range(0)
+        self._control_ns, self._largest_bytes = range(0), 0
         self._sent, self._played = 0, bytearray(len(playlist.timeline))
         self._problems, self._warned = list[str](), set(source.problems)
         self._bag: BagWriter | None = None
@@ -157,7 +157,7 @@ class Replay(Node):
                     )
             trial.end()
         except (InputError, RunError) as error:
-            by_stack = bool(self._options.stack.stack) and isinstance(error, RunError)
+            by_stack = bool(self._options.stack.stack) and error.exit_code == RunError.exit_code
             reason = (
                 f"{error} (in the blank frames after a sequence)" if self._in_control else error
             )
@@ -266,6 +266,9 @@ class Replay(Node):
 
     def _send(self, message: Message) -> None:
         if raw := message.serialized(self._problems):
+            if len(raw) > self._largest_bytes:
+                self._largest_bytes = len(raw)
+                self._trial.require_room(len(raw))
             self._trial.lockstep.on_sent(message, time.time_ns())
             self._publishers[message.topic].publish(raw)
             self._keep(message, raw)
