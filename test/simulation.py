@@ -52,7 +52,7 @@ class Node:
 class Unseen:
     """Threads of which nothing can be learned."""
 
-    doubt = ""
+    doubt, all_seen = "", False
 
     def __getattr__(self, name):
         return lambda: name == "at_rest"

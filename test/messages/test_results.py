@@ -9,7 +9,7 @@ from mufora.frames.poses import shifted
 from mufora.frames.solids import all_round
 from mufora.messages import cdr
 from mufora.messages.detections import write_detections
-from mufora.messages.results import read_objects
+from mufora.messages.results import NOT_FINITE, SCORE_OUT_OF_RANGE, read_objects
 from mufora.messages.transforms import vector, write_pose
 
 AUTOWARE, FEATURES = (
@@ -104,3 +104,19 @@ def test_autowares_objects_are_in_the_image_only_with_an_roi():
     assert (found.label[0], found.xyxy.tolist()) == ("person", [[1, 2, 41, 32]])
     solids = read(FEATURES, [with_roi(pedestrian(-10), 0, 0, 0, 0)])
     assert all_round(solids).range_m.tolist() == [pytest.approx(9.7)]
+
+
+@pytest.mark.parametrize(
+    ("box", "score", "expected"),
+    [
+        ([0, 0, 9, 9], 1, []),
+        ([0, 0, np.nan, 9], 1, [NOT_FINITE]),
+        ([0, 0, 9, 9], np.inf, [NOT_FINITE]),
+        ([0, 0, 9, 9], 95, [SCORE_OUT_OF_RANGE]),
+        ([0, 0, 9, 9], -0.1, [SCORE_OUT_OF_RANGE]),
+    ],
+)
+def test_unsound_numbers_are_faults(box, score, expected):
+    raw, faults = write_detections(cdr.header(1), Detections.of([box], [score], ["car"])), []
+    read_objects(raw, cdr.DETECTIONS_2D, ClassNames(()), "/results", faults)
+    assert faults == expected

@@ -8,9 +8,10 @@ import pytest
 from nav_msgs.msg import Odometry
 from observer import LATCHED, stamp_ns
 from rclpy.qos import qos_profile_sensor_data
+from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
-from std_msgs.msg import Float32
-from support import LEFT_TOPIC, START_NS, hall_frame, left, table
+from std_msgs.msg import Float32, Header
+from support import LEFT_TOPIC, STACK, START_NS, hall_frame, left, table
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
@@ -76,6 +77,28 @@ def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora,
     assert boxes[0] == boxes[1] == boxes[2] != boxes[3] == []
     assert (found[0].header.frame_id, stamp_ns(found[0])) == ("lens", START_NS)
     assert table("run")[["weather", "visibility_m"]].to_numpy().tolist() == [["fog", 40]] * 4
+
+
+def test_fusion_and_metrics_match_results_behind_another_player(mufora, ros, dry_bag):
+    mufora.spawn(STACK, "prompt")
+    mufora.node("fusion", model="none", wait_for="/results")
+    metrics = mufora.node("metrics", model="none", wait_for="/results", out="run")
+    with AnyReader([dry_bag]) as reader:
+        rows = [(own.topic, own.msgtype, raw) for own, _, raw in reader.messages()]
+    kinds = {topic: types.installed(kind) for topic, kind, _ in rows}
+    out = {topic: ros.node.create_publisher(kind, topic, LATCHED) for topic, kind in kinds.items()}
+    done = ros.collect(Header, "/mufora/frame_done")
+    ros.until(lambda: ros.node.count_subscribers("/results") == 2)
+    ros.spin(1.5)
+    for topic, _, raw in rows:
+        out[topic].publish(bytes(raw))
+        ros.spin(0.3 if topic == "/mufora/conditions" else 0.01)
+    ros.until(lambda: len(done) == 6)
+    metrics.send_signal(signal.SIGINT)
+    mufora.finish(metrics)
+    assert table("run", "detections").score.tolist() == [0.6, 0.601, 0.602, 0.603, 0.604, 0.605]
+    assert table("run", "labels").matched.all()
+    assert table("run").latency_ms.isna().all()
 
 
 def drivers(ros, frame):

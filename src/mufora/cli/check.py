@@ -58,6 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
     write_junit(graph.folder / "junit.xml", scenario.name, verdicts, notes)
     summary = headline(scenario.name, verdicts)
     if result:
+        if result.info.get("not_repeatable"):
+            summary += "; treat the rows as not repeatable"
         result.info["verdict"] = summary
         result.info["check"] = [verdict.as_json() for verdict in verdicts]
         result.info["requirements"] = [

@@ -68,6 +68,8 @@ class Threads(Protocol):
 
     doubt: str
     """Why some work may be hidden from us, if we have seen a reason."""
+    all_seen: bool
+    """Whether listening has shown that no work can be hidden."""
 
     def mark(self) -> None: ...
 
@@ -291,7 +293,7 @@ class Lockstep:
         if not self._heard.issuperset(matcher.silent(frame)) and not self._waited_for_first:
             # Only time tells a slow first answer from one that needs a later frame.
             self._waited_for_first = True
-            if not options.max_lag:
+            if not options.max_lag and (self._unpingable or not self._threads.all_seen):
                 yield from self._wait_out(frame, options.timeout)
         yield from matcher.answered()
         while matcher.open and self._is_overdue(matcher.open[0], frame):

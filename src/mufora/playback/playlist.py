@@ -125,9 +125,13 @@ class Playlist:
 
     def not_for_trial(self) -> set[str]:
         """Return the topics that would do a stack's work for it."""
-        recorded = (topic for routes in self.routes.values() for topic in routes.recorded)
-        scored = {r.home_topics.get(n) for s, r in self.routes.items() for n in s.scored}
-        derived = {t.topic for t in recorded if not is_given(t) and t.topic not in scored}
+        derived = set[str]()
+        for sequence, routes in self.routes.items():
+            own = {topic.topic for topic in routes.recorded if not is_given(topic)}
+            clouds = {topic.topic for topic in routes.recorded if topic.role is Role.CLOUD}
+            # Whatever their names, the scored cameras and a bag's only clouds are sensors.
+            own -= {routes.home_topics.get(name) for name in sequence.scored}
+            derived |= own - clouds if clouds <= own else own
         return {topics.LABELS} | derived - set(self._options.player.topics)
 
     def in_clear_air(self) -> dict[str, str]:

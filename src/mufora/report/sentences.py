@@ -169,7 +169,9 @@ def left_out(run: Run) -> list[str]:
             "Nothing says what weather was recorded, so it was taken as clear; "
             "--recorded-weather states it."
         )
-    notes += [f"The rows are not repeatable: {why}." for why in run.info.get("not_repeatable", ())]
+    notes += [
+        f"Treat the rows as not repeatable: {why}." for why in run.info.get("not_repeatable", ())
+    ]
     notes += _scope(run) + run.info.get("notes", [])
     problems = run.info["problems"]
     notes += [f"Problem: {problem}." for problem in problems[:_MAX_PROBLEMS]]

@@ -27,7 +27,7 @@ Thread = tuple[int, str]
 
 class StackThreads:
     def __init__(self) -> None:
-        self.doubt = ""
+        self.doubt, self.all_seen = "", False
         self._names: dict[int, str] = {}
         self._with_ros: set[int] = set()
         self._restless: set[int] = set()
@@ -101,6 +101,8 @@ class StackThreads:
             polls = count > 1 and _SLEEPING in self._usual.get(thread, ())
             if thread in self._helpers or (polls and thread[0] in self._with_ros):
                 self._hides_work(thread[0])
+        main_threads = {(pid, str(pid)) for pid in self._with_ros}
+        self.all_seen = not self.doubt and self._helpers <= main_threads
 
     def _hides_work(self, pid: int) -> None:
         self.doubt = f"{self._names[pid]} works in a thread outside its callbacks"
