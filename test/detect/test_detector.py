@@ -69,6 +69,19 @@ def test_resizing_equals_the_libraries_on_both_engines(seed):
     )
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("resize", ["letterbox", "stretch"])
+@pytest.mark.parametrize(
+    "size", [(360, 640), (720, 1280), (1216, 1936), (1242, 375), (320, 320), (97, 211), (1, 3)]
+)
+def test_the_gpu_engine_gives_yolo_the_pixels_that_opencv_does(size, resize, device):
+    images = np.random.default_rng(0).integers(256, size=(2, *size, 3), dtype=np.uint8)
+    spec = Spec([], resize, 640)
+    unchanged = torch.nn.PReLU(init=1).to(device).requires_grad_(False)
+    rgb = FromPixels(unchanged, spec, *size)(torch.from_numpy(images).to(device))
+    assert np.array_equal(rgb.flip(1).permute(0, 2, 3, 1).cpu(), list(map(spec.prepare, images)))
+
+
 @pytest.mark.parametrize("name", ["yolov8n", "yolov10n", "yolo26n"])
 def test_other_ultralytics_heads_decode_as_their_own(tmp_path, name):
     torch.manual_seed(0)

@@ -24,7 +24,7 @@ class FromPixels(torch.nn.Module):
 
     def __init__(self, network: torch.nn.Module, spec: Spec, height: int, width: int) -> None:
         super().__init__()
-        self.network, self.fit, self.exact = (
+        self.network, self.fit, self.antialias = (
             network,
             spec.fit(height, width),
             spec.resize == "shortest",
@@ -34,19 +34,25 @@ class FromPixels(torch.nn.Module):
             (torch.tensor(index, device=device), torch.tensor(weight, device=device), bits)
             for sizes in ((width, self.fit.width), (height, self.fit.height))
             for index, weight, bits in [resample.taps(*sizes)]
-            if self.exact
+            if self.antialias
+        ]
+        self.opencv_taps = [
+            torch.tensor(part, device=device)
+            for sizes in ((height, self.fit.height), (width, self.fit.width))
+            for part in resample.opencv_taps(*sizes)
+            if not self.antialias and (height, width) != (self.fit.height, self.fit.width)
         ]
 
     def forward(self, bgr: torch.Tensor) -> torch.Tensor:
-        fit, size = self.fit, (self.fit.height, self.fit.width)
-        if self.exact:
+        fit = self.fit
+        if self.antialias:
             pixels = bgr.flip(-1).permute(1, 2, 0, 3).flatten(2)
             for taps in self.taps:
                 pixels = resample.resample_rows(pixels.transpose(0, 1), *taps).to(torch.uint8)
             rgb = pixels.unflatten(2, (-1, 3)).permute(2, 3, 0, 1).float()
         else:
+            if self.opencv_taps:
+                bgr = resample.resize_as_opencv(bgr, *self.opencv_taps)
             rgb = bgr.flip(-1).permute(0, 3, 1, 2).float()
-            if size != bgr.shape[1:3]:  # OpenCV's fixed-point resize rounds down a little.
-                rgb = (functional.interpolate(rgb, size, mode="bilinear") + 0.4).floor()
         rgb = functional.pad(rgb, (fit.left, fit.right, fit.top, fit.bottom), value=PAD_VALUE)
         return self.network(rgb.contiguous(memory_format=torch.channels_last))  # type: ignore[no-any-return]

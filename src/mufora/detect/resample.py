@@ -1,4 +1,4 @@
-"""Antialiased bilinear resizing that equals torchvision's on uint8 to the last bit.
+"""Bilinear resizing that equals torchvision's or OpenCV's on uint8 to the last bit.
 
 It has to: in fog, rounding a tenth of the pixels the other way moves DETR's scores by 0.06.
 """
@@ -41,3 +41,24 @@ def resize(image: Array, height: int, width: int) -> Array:
         image = np.ascontiguousarray(image.swapaxes(0, 1))
         image = resample_rows(image, *taps(len(image), new)).astype(np.uint8)
     return image
+
+
+@lru_cache(maxsize=64)
+def opencv_taps(old: int, new: int) -> tuple[Array, Array]:
+    """Return 2 x `new` source indices and 11-bit weights, without antialiasing."""
+    centre = ((np.arange(new) + 0.5) / (new / old) - 0.5).astype(np.float32)
+    first = np.floor(centre)
+    index = np.stack([first, first + 1]).astype(np.int64).clip(0, old - 1)
+    share = centre - first
+    return index, np.rint(np.stack([1 - share, share]) * 2**11).astype(np.int32)
+
+
+def resize_as_opencv(
+    images: Any, rows: Any, row_weight: Any, columns: Any, column_weight: Any
+) -> Any:
+    """Resize a batch of arrays or tensors, dropping low bits where OpenCV does. Returns int32."""
+    corners = images[:, rows[:, None, :, None], columns[None, :, None, :]]
+    corners = corners * column_weight[:, None, :, None]
+    lines = (corners[:, :, 0] + corners[:, :, 1]) >> 4
+    lines = (lines * row_weight[:, :, None, None]) >> 16
+    return (lines[:, 0] + lines[:, 1] + 2) >> 2
