@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -115,7 +116,7 @@ def require_new(path: Path, but: str = "") -> None:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which moves to `path` only once it is whole."""
     path = path.absolute()
-    staging = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    staging = path.with_name(f".{path.name}.{threading.get_native_id()}.partial")
     staging.mkdir(parents=True, exist_ok=True)
     try:
         yield staging / path.name

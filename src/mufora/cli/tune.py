@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     for model in chosen.detector.models:
         detector = Detector(model, device)
         for width, height in {view.size for view in views} if pick_device(device) != "cpu" else ():
-            for batch in (1, GPU_BATCH):
+            for batch in (1, max(GPU_BATCH // len(views), 1) * len(views)):
                 print(f"compiling {model} for {batch} x {width}x{height}", flush=True)
                 detector.compile(batch, height, width)
         print(f"{model} is ready on {detector.describe()['device']}")
