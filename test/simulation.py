@@ -9,7 +9,8 @@ from itertools import count
 import numpy as np
 
 from mufora.frames import Frame, View
-from mufora.lockstep.machine import Lockstep, Ping, SetClock, Wait
+from mufora.lockstep.actions import Ping, SetClock, Wait
+from mufora.lockstep.machine import Lockstep
 from mufora.lockstep.matcher import ResultMatcher
 from mufora.lockstep.topology import Topology
 from mufora.messages.answers import AnsweredFrame

@@ -25,6 +25,7 @@ from mufora.report.analysis import Analysis
 from mufora.report.build import write_report
 
 BOX, OPTIONS, NAMES = [10, 10, 50, 50], Options.load(model="none", classes="car"), ClassNames(())
+FAR_BOX = [200, 200, 240, 240]
 RATE = {"min_detection_rate": 0.95}
 EDGE = RATE | {"within_m": 30, "min_visibility_m": 50}
 
@@ -52,8 +53,9 @@ def made(tmp_path):
                 outcome = Outcome(frame, "cam", "m", status, found, latency_ms=9, result_age_ms=0)
                 outcome = replace(outcome, **more)
                 writer.add(rows_of(outcome, OPTIONS.scoring, NAMES))
-        for after_s, box in control:
-            blank = replace(outcome, found=Detections.of([box], [1], ["car"]))
+        for after_s, boxes in control:
+            found = boxes and Detections.of(boxes, [1] * len(boxes), ["car"] * len(boxes))
+            blank = replace(outcome, found=Detections.of() if boxes == [] else found)
             writer.add_control(control_lines([blank], after_s, OPTIONS.scoring, NAMES))
         writer.save(**facts)
         writer.close("complete")
@@ -111,7 +113,12 @@ RAIN_HITS = part("+" * 20, rain=8)
         ([EDGE_HITS, part("???", rain=3)], EDGE, "not shown", "without usable labels; nothing"),
         ([EDGE_HITS + part("x", 10, 60)], EDGE, "not shown", "left of fog 60 m at 10 m"),
         ([part("-", 10, 60) + EDGE_HITS], EDGE | {"warm_up_s": 0.1}, "not shown", "in warm-up"),
+        ([EDGE_HITS + part("xxx", fog=60)], EDGE, "not shown", "over a tenth are unreadable"),
+        ([EDGE_HITS, part("++", np.nan, 60)], EDGE, "pass", ""),
+        ([EDGE_HITS, part("--", np.nan, 60)], EDGE, "not shown", "2 such targets were missed"),
         # The other limits.
+        ([part("++??++")], {"max_blind_gap_s": 0.2}, "pass", ""),
+        ([part("+++???")], {"max_blind_gap_s": 0.2}, "not shown", "0.3 s pass without a labelled"),
         ([part("++--++")], {"max_blind_gap_s": 0.2}, "pass", ""),
         ([part("+--", 30) + part("-+", 10, 60)], {"max_blind_gap_s": 0.2}, "fail", "up to 0.3 s"),
         (
@@ -172,8 +179,11 @@ def test_why_nothing_can_match_is_named(made, label, best, expected):
 @pytest.mark.parametrize(
     ("facts", "expected", "said"),
     [
-        ({"control": [(1.9, BOX), (2.4, [200, 200, 240, 240])]}, "pass", ""),
-        ({"control": [(2, BOX)]}, "fail", "frozen or constant"),
+        ({"control": [(1.9, [BOX]), (2.4, [])]}, "pass", ""),
+        ({"control": [(2, [BOX])]}, "fail", "frozen or constant"),
+        ({"control": [(2, [FAR_BOX])]}, "fail", "frozen or constant"),
+        ({"control": [(0, [BOX]), (2.5, None)]}, "not shown", "does not answer those"),
+        ({"unread_cameras": ["rear"]}, "not shown", "rear: it has labels"),
         ({"faults": {"a score outside 0 to 1": 2}}, "fail", "outside 0 to 1 in 2 frames"),
         ({"planned_frames": 21}, "not shown", "not every frame was played"),
         ({"error": "it crashed"}, "fail", "it crashed"),
@@ -183,6 +193,20 @@ def test_what_spoils_a_whole_run(made, facts, expected, said):
     result, text = outcome(made(EDGE_HITS, **facts), **EDGE)
     assert result == expected
     assert said in text
+
+
+def test_a_phantom_that_was_there_all_along_is_no_frozen_target(made):
+    found = Detections.of([BOX, FAR_BOX], [1, 1], ["car", "car"])
+    assert (
+        outcome(made(part("+" * 20, found=found), control=[(2.5, [FAR_BOX])]), **RATE)[0] == "pass"
+    )
+
+
+def test_in_real_time_a_growing_backlog_lowers_the_result_rate(made):
+    analysis = made([frame for n in range(30) for frame in part("+", latency_ms=140 + 40 * n)])
+    assert outcome(analysis, min_result_rate_hz=9.5)[0] == "pass"
+    analysis.run.info["settings"]["realtime"] = True
+    assert "7.3 results/s" in outcome(analysis, min_result_rate_hz=9.5)[1]
 
 
 def test_a_camera_that_falls_silent_is_not_shown(made):

@@ -67,6 +67,11 @@ def test_what_could_pass_by_accident_is_refused(mufora, data, folder, requiremen
         plan(scenario(data / folder, requirement=requirement))
 
 
+def test_real_time_in_slow_motion_is_refused(mufora, square_bag):
+    with pytest.raises(InputError, match="drop `rate`"):
+        plan(scenario(square_bag, realtime=True, rate=0.5))
+
+
 @pytest.mark.parametrize("name", ["detr_in_fog", "usual_stack"])
 def test_the_examples_can_be_shown(name):
     plan(ROOT / f"examples/{name}.yaml")

@@ -5,8 +5,9 @@ import random
 import pytest
 from simulation import Node, World, recording
 
-from mufora.errors import RunError
+from mufora.errors import InputError, RunError
 from mufora.lockstep.topology import Topology
+from mufora.playback.results import Result
 
 
 def images_ms(rows):
@@ -135,6 +136,28 @@ def test_a_stall_names_its_node(nodes, expected, advises_lag):
     with pytest.raises(RunError, match=expected) as raised:
         World(nodes).play(recording(9))
     assert ("--max-lag" in str(raised.value)) == advises_lag
+
+
+@pytest.mark.parametrize("trigger", ["/image", "/scan"])
+def test_two_nodes_that_answer_one_camera_are_refused(trigger):
+    world = World([detector(), Node("/second", (trigger, "/imu"), "/results")])
+    world.matcher.publishers = {"/results": 2}
+    with pytest.raises(InputError, match="several nodes answer the same frame"):
+        world.play(recording(imu_ms=50))
+
+
+def test_of_one_nodes_two_answers_the_later_is_scored():
+    matcher, ((info, _), *_) = World([]).matcher, recording()
+    matcher.add_frame(info).whole = True
+    matcher.add_input(["cam"], info.stamp_ns, 0)
+    for raw in (b"preview", b"final"):
+        matcher.add_result(Result("/results", info.stamp_ns, "cam", raw))
+    assert [frame.answers["cam"].raw for frame in matcher.answered()] == [b"final"]
+
+
+def test_a_lag_of_whole_periods_allows_for_jitter():
+    rows = World([detector(every=3)], max_lag=0.2).play(recording(6, camera_ms=102))
+    assert images_ms(rows) == [0, 0, 0, 306, 306, 306]
 
 
 def test_a_node_that_leaves_ends_the_run_only_if_results_depend_on_it():

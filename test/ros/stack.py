@@ -17,6 +17,7 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import Image, Imu, PointCloud2
+from std_srvs.srv import Trigger
 from vision_msgs.msg import (
     Detection2D,
     Detection2DArray,
@@ -39,12 +40,17 @@ count, unseen = 0, threading.Event()
 time.sleep(arguments.late)
 rclpy.init()
 node = rclpy.create_node(
-    habit if habit in ("detector", "tracker") else "stack",
+    habit if habit in ("detector", "tracker", "server") else "stack",
     parameter_overrides=[Parameter("use_sim_time", value=True)],
 )
+if habit == "server":
+    node.create_service(Trigger, "/infer", lambda _, reply: unseen.wait(arguments.slow) or reply)
+    with suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(node)
+    raise SystemExit
 results = node.create_publisher(
     Detection3DArray if habit == "3d" else Detection2DArray,
-    "/detections" if habit == "detector" else "/results",
+    "/detections" if habit in ("detector", "client", "polling") else "/results",
     10,
 )
 
@@ -105,9 +111,13 @@ def on_image(image):
     elif habit == "holding":  # As C++'s approximate-time policy, which waits for the next set.
         for held in images[-2:-1]:
             publish(detect(held))
+    elif habit == "client":
+        client.call_async(Trigger.Request()).add_done_callback(lambda _: publish(detect(image)))
     elif habit == "now":
         publish(detect(image), now())
-    elif habit not in ("silent", "timer", "cloud") and (habit != "third" or count % 3 == 1):
+    elif habit not in ("silent", "timer", "cloud", "polling") and (
+        habit != "third" or count % 3 == 1
+    ):
         publish(detect(image))
 
 
@@ -117,7 +127,7 @@ def on_cloud(cloud):
 
 
 def on_timer():
-    if habit == "timer":
+    if habit in ("timer", "polling"):
         tracks[:] = map(detect, images[-1:])
     for track in tracks[-1:]:
         publish(track, now())
@@ -137,13 +147,15 @@ node.create_subscription(
     image_qos if habit == "hiccup" else 10,
 )
 node.create_subscription(PointCloud2, "/qb2_0/point_cloud", on_cloud, 10)
+if habit == "client":
+    client = node.create_client(Trigger, "/infer")
 if habit == "imu":
     node.create_subscription(Imu, "/imu", imus.append, qos_profile_sensor_data)
 if habit == "tracker":
     node.create_subscription(Detection2DArray, "/detections", tracks.append, 10)
 if arguments.also:
     node.create_subscription(Detection2DArray, arguments.also, lambda _: os._exit(9), 10)
-if habit in ("timer", "tracker", "hidden"):
+if habit in ("timer", "tracker", "hidden", "polling"):
     steady = Clock(clock_type=ClockType.STEADY_TIME) if arguments.period < 0 else None
     node.create_timer(abs(arguments.period), on_timer, clock=steady)
 if habit in ("worker", "hidden"):

@@ -25,6 +25,7 @@ def seen():
     ("stack", "options", "expected"),
     [
         ("detector --slow=0.2 --late=3 & tracker --period=0.1", {"rate": 3}, range(6)),
+        ("client & server --slow=0.2 & tracker", {}, range(6)),
         ("now --slow=0.05", {}, range(6)),
         ("worker --slow=0.2", {}, range(6)),
         ("hiccup", {"max_lag": 0.3}, range(6)),
@@ -64,8 +65,9 @@ def test_no_message_of_a_fast_imu_is_lost(mufora, dry_bag, tmp_path):
     [
         ("hidden --slow=0.2", "stack.py works in a thread outside its callbacks"),
         ("detector --slow=0.2 & tracker --period=-0.05", "while the clock stands still"),
+        ("polling --period=-0.1 & tracker", "wakes by itself"),
     ],
-    ids=["thread behind a timer", "wall timer"],
+    ids=["thread behind a timer", "wall timer", "wall timer upstream"],
 )
 def test_hidden_work_is_found_out(mufora, dry_bag, stack, expected):
     check = mufora.start("check", scenario(dry_bag, stack), "--out=run")

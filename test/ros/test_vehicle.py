@@ -59,6 +59,7 @@ def test_a_stack_on_any_camera_topic_sees_the_fog(mufora, tmp_path, topic):
         "FAIL"
     }
     assert "These cameras were not scored: front" in said
+    assert "it has labels, but the stack does not read it" in said
     assert "Radar and IMU pass without weather: /imu" in Path("run/report.html").read_text()
 
 

@@ -8,12 +8,14 @@ import pandas as pd
 from mufora.check.limits import STREAM
 from mufora.check.scenario import Scenario
 from mufora.check.verdict import FAIL, NOT_SHOWN, PASS, Verdict
-from mufora.evaluate.control import has_control, targets_in_blank_frames
+from mufora.evaluate.control import lingering, read_control
+from mufora.evaluate.rows import OK
 from mufora.evaluate.run import Run
+from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
 from mufora.report.sentences import counted
 
-_SILENT_PERIODS, _SILENT_S = 5, 1.0
+_SILENT_PERIODS, _SILENT_S, _LAST_S = 5, 1.0, 1.0
 
 
 def run_verdicts(scenario: Scenario, analysis: Analysis) -> Iterator[Verdict]:
@@ -31,8 +33,20 @@ def run_verdicts(scenario: Scenario, analysis: Analysis) -> Iterator[Verdict]:
             reason = "no frame has labels; choose with `cameras`"
             yield Verdict("every camera", sensor, NOT_SHOWN, reason)
     yield from _silences(run.frames) if run.finished else ()
-    if has_control(run):
-        yield _control(run, 0 if scenario.options.detector.models else scenario.forget_within_s)
+    if not run.info.get("results_in_3d") or (frames.sensor != VEHICLE).any():
+        for camera in run.info.get("unread_cameras", ()):
+            reason = "it has labels, but the stack does not read it; choose with `cameras`"
+            yield Verdict("every camera", camera, NOT_SHOWN, reason)
+    if (control := read_control(run)) is not None:
+        yield _control(scenario, run, control)
+    elif not scenario.control:
+        yield Verdict(
+            "the control",
+            "blank frames",
+            PASS,
+            "left out, so a frozen stack may pass",
+            "control: false",
+        )
 
 
 def _silences(frames: pd.DataFrame) -> Iterator[Verdict]:
@@ -53,11 +67,21 @@ def _silences(frames: pd.DataFrame) -> Iterator[Verdict]:
         yield Verdict("every camera", sensor, NOT_SHOWN, reason)
 
 
-def _control(run: Run, within_s: float) -> Verdict:
-    reports = targets_in_blank_frames(run, within_s)
-    reports = reports[reports.label.isin(run.classes)]
-    limit = f"forget_within_s: {within_s:g}"
+def _control(scenario: Scenario, run: Run, control: pd.DataFrame) -> Verdict:
+    has_memory = not scenario.options.detector.models
+    within_s = scenario.forget_within_s if has_memory else 0
+    late = control[(control.after_s >= within_s - 1e-9) & control.label.isin(run.classes)]
+    reports, limit = lingering(run, late, has_memory), f"forget_within_s: {within_s:g}"
     if reports.empty:
+        for (sequence, *_), own in control.groupby(STREAM):
+            # The control ends early only on answers that show nothing.
+            last = own[own.after_s >= min(within_s, own.after_s.max() - _LAST_S) - 1e-9]
+            if (last.status != OK).all():
+                measured = (
+                    f"it does not answer those after {sequence}, so it may be dead or frozen; "
+                    "publish empty results too"
+                )
+                return Verdict("the control", "blank frames", NOT_SHOWN, measured, limit)
         return Verdict("the control", "blank frames", PASS, "no target is reported", limit)
     last = reports.loc[reports.after_s.idxmax()]
     measured = (

@@ -13,9 +13,11 @@ from mufora.check.limits import (
     false_alarm_verdicts,
     gap_verdict,
     lasts_s,
+    takes_s,
     timing_verdicts,
+    unseen_s,
 )
-from mufora.check.rates import rate_verdicts
+from mufora.check.rates import misses_too_many, rate_verdicts
 from mufora.check.scenario import Requirement, Scenario
 from mufora.check.scope import edges, in_scope
 from mufora.check.verdict import FAIL, NOT_SHOWN, PASS, Verdict
@@ -26,6 +28,7 @@ from mufora.report.analysis import Analysis
 from mufora.report.sentences import cause_of_no_hits, counted, left_out
 
 _SUBJECT = ["sensor", "remedy"]
+_MOST_UNREADABLE = 0.1
 
 
 def judge(scenario: Scenario, analysis: Analysis) -> tuple[list[Verdict], list[str]]:
@@ -47,7 +50,9 @@ class _Judge:
         self._in_scope, self._unplaced = in_scope(every, requirement)
         elapsed_ns = every.stamp_ns - every.groupby(STREAM[:-1]).stamp_ns.transform("min")
         self._is_warm = elapsed_ns >= round(warm_up_s * 1e9)
-        frames = trials.frames.assign(lasts_s=lasts_s(trials.frames))
+        frames = trials.frames.assign(lasts_s=lasts_s(trials.frames), takes_s=0.0)
+        if analysis.run.info["settings"].get("realtime"):
+            frames = frames.assign(takes_s=takes_s(frames))
         self._frames = frames[(self._in_scope & self._is_warm)[frames.index]]
         self._every_target = targets = trials.targets[trials.targets.label == label]
         self._applies = targets.row.isin(self._frames.index) & self._is_near(targets)
@@ -80,7 +85,10 @@ class _Judge:
             yield from self._untouched_edges(frames, targets)
         if (limit_s := requirement.max_blind_gap_s) is not None:
             every = self._every_target[self._every_target.row.isin(rows)]
-            yield gap_verdict(limit_s, every, self._applies[every.index], analysis.trials.frames)
+            is_sampled = bool(analysis.run.info["settings"].get("frames"))
+            hole_s = unseen_s(analysis.run.frames, is_sampled)[targets.row].max()
+            applies = self._applies[every.index]
+            yield gap_verdict(limit_s, every, applies, analysis.trials.frames, hole_s)
         alarms = analysis.trials.alarms
         false = alarms[alarms.false & (alarms.label == self._label)]
         for condition, own in frames.groupby("condition"):
@@ -125,7 +133,24 @@ class _Judge:
         if len(emptied := self._in_empty_cells(lost)):
             cells = ", and ".join(dict.fromkeys(map(self._cell_name, emptied.itertuples())))
             measured, outcome = f"{measured}; nothing is left of {cells}", NOT_SHOWN
+        elif (is_unreadable & ~is_cold).mean() > _MOST_UNREADABLE:
+            measured, outcome = f"{measured}; over a tenth are unreadable", NOT_SHOWN
+            emptied = every[is_unreadable]
+        elif len(emptied := self._deciding_misses()):
+            measured, outcome = f"{measured}; {len(emptied)} such targets were missed", NOT_SHOWN
         yield Verdict.of("left out", outcome, measured, "", emptied)
+
+    def _deciding_misses(self) -> pd.DataFrame:
+        """Return the misses of unknown distance or weather, if they could break the requirement."""
+        requirement, every = self._requirement, self._every_target
+        may_apply = every.row.map(self._is_warm & (self._in_scope | self._unplaced)).astype(bool)
+        is_far = every.true_distance_m > self._within_m
+        missed = every[may_apply & ~is_far & ~self._applies & ~every.hit]
+        if requirement.min_detection_rate and misses_too_many(
+            requirement, pd.concat([self._targets, missed])
+        ):
+            return missed
+        return missed if requirement.max_blind_gap_s is not None else missed[:0]
 
     def _in_empty_cells(self, lost: pd.DataFrame) -> pd.DataFrame:
         """Return the lost frames and targets of whose cell nothing was judged."""

@@ -7,13 +7,15 @@ import pandas as pd
 
 from mufora.check.scenario import Requirement
 from mufora.check.verdict import FAIL, NOT_SHOWN, PASS, Verdict
-from mufora.evaluate.rows import OK
+from mufora.evaluate.rows import OK, UNREADABLE
 from mufora.report.sentences import counted
 from mufora.sources.stream import UNSTAMPED_PERIOD_NS
 
 STREAM = ["sequence", "variant", "sensor"]
 USUAL_FALSE_PER_FRAME = 10
 """Enough boxes find anything, so there is always a limit."""
+_JITTER_S = 0.05
+"""Latency varies by about this much without any backlog."""
 _ROUNDING = 1e-9
 
 
@@ -21,6 +23,14 @@ def lasts_s(frames: pd.DataFrame) -> pd.Series:
     """Return how long each frame stands: until the next one of its sensor."""
     stamps = frames.sort_values("stamp_ns").groupby(STREAM).stamp_ns
     return (-stamps.diff(-1)).fillna(stamps.diff()).fillna(UNSTAMPED_PERIOD_NS) / 1e9
+
+
+def takes_s(frames: pd.DataFrame) -> pd.Series:
+    """Return each frame's time as a stack in real time has needed it: its backlog adds to it."""
+    ordered = frames.sort_values("stamp_ns")
+    latency_ms = ordered.groupby(STREAM).latency_ms.ffill()
+    growth_ms = latency_ms.groupby([ordered[key] for key in STREAM]).diff().fillna(0)
+    return lasts_s(frames) + growth_ms / 1000
 
 
 def stretches_s(targets: pd.DataFrame, counts: pd.Series, frames: pd.DataFrame) -> pd.Series:
@@ -44,17 +54,38 @@ def stretches_s(targets: pd.DataFrame, counts: pd.Series, frames: pd.DataFrame) 
     return own.join(steps.set_index(keys).stretch_s, on=keys).stretch_s
 
 
+def unseen_s(frames: pd.DataFrame, is_sampled: bool) -> pd.Series:
+    """Return for how long after each labelled frame nothing tells what the stack sees."""
+    frames = frames.sort_values("stamp_ns")
+    is_judged = (frames.truth != "") & (frames.status != UNREADABLE)
+    hidden_s = lasts_s(frames).where(~is_judged | is_sampled, 0)
+    turn = is_judged.groupby([frames[key] for key in STREAM]).cumsum()
+    return hidden_s.groupby([turn, *(frames[key] for key in STREAM)]).transform("sum")
+
+
 def gap_verdict(
-    limit_s: float, targets: pd.DataFrame, applies: pd.Series, frames: pd.DataFrame
+    limit_s: float, targets: pd.DataFrame, applies: pd.Series, frames: pd.DataFrame, hole_s: float
 ) -> Verdict:
-    """`targets` are all of one sensor and class, and the limit `applies` to some."""
+    """`targets` are all of one sensor and class, and the limit `applies` to some.
+
+    `hole_s` is the longest time without labels after one of those.
+    """
+    # An id that lasts one frame tells no more than none.
+    lasts = targets.duplicated(["sequence", "variant", "object"], keep=False)
+    targets = targets.assign(object=targets.object.where(lasts, "#0"))
     missed = targets[~targets.hit]
     gaps_s = stretches_s(missed, applies, frames)
     gap_s, seen_s = gaps_s.max() if len(missed) else 0, stretches_s(targets, applies, frames).max()
     outcome, measured = PASS, f"blind for up to {gap_s:.3g} s"
     if gap_s > limit_s + _ROUNDING:
         outcome, longest = FAIL, missed.loc[gaps_s.idxmax()]
-        measured += f", to {longest.object} in {longest.sequence}"
+        whom = "" if longest.object == "#0" else f" to {longest.object}"
+        measured += f",{whom} in {longest.sequence}"
+    elif hole_s > limit_s + _ROUNDING:
+        outcome, measured = (
+            NOT_SHOWN,
+            f"{measured}, but {hole_s:.3g} s pass without a labelled frame",
+        )
     elif not seen_s > limit_s + _ROUNDING:
         outcome, measured = NOT_SHOWN, "no object is there for longer than that"
     failed = missed[applies[missed.index] & (gaps_s > limit_s + _ROUNDING)]
@@ -91,7 +122,7 @@ def timing_verdicts(
     """They hold for all frames, with or without a target."""
     if (limit_hz := requirement.min_result_rate_hz) is not None:
         is_new = frames.result_age_ms == 0
-        rate_hz = is_new.sum() / frames.lasts_s.sum()
+        rate_hz = is_new.sum() / max(frames.lasts_s.sum(), frames.takes_s.sum() - _JITTER_S)
         # As it is shown, since a sensor's stamps jitter.
         outcome = PASS if float(f"{rate_hz:.3g}") >= limit_hz else FAIL
         limit = f"min_result_rate_hz: {limit_hz:g}"

@@ -21,7 +21,7 @@ def rate_verdicts(
     """`targets` are one sensor's, and `name_of` names a condition."""
     verdicts = list(_cells_and_edges(requirement, targets, name_of))
     # The misses of thin cells can be spread so that no single verdict has too many.
-    if _misses_too_many(requirement, targets) and all(v.outcome != FAIL for v in verdicts):
+    if misses_too_many(requirement, targets) and all(v.outcome != FAIL for v in verdicts):
         verdicts.append(_verdict(requirement, "all cells together", targets, targets))
     return verdicts
 
@@ -51,7 +51,7 @@ def _is_beyond_chance(requirement: Requirement, targets: pd.DataFrame) -> bool:
     return misses > 1 and bdtrc(misses - 1, len(targets), 1 - rate) < _CHANCE
 
 
-def _misses_too_many(requirement: Requirement, targets: pd.DataFrame) -> bool:
+def misses_too_many(requirement: Requirement, targets: pd.DataFrame) -> bool:
     """Whether they fall short, even if hits were added until there are enough."""
     count = max(len(targets), requirement.targets_needed())
     return bool((~targets.hit).sum() > (1 - (requirement.min_detection_rate or 0)) * count + 1e-9)
@@ -61,7 +61,7 @@ def _verdict(
     requirement: Requirement, where: str, own: pd.DataFrame, joined: pd.DataFrame
 ) -> Verdict:
     """The misses of easier cells count, but their hits do not make up for the harder one's."""
-    fails = _misses_too_many(requirement, own) or _misses_too_many(requirement, joined)
+    fails = misses_too_many(requirement, own) or misses_too_many(requirement, joined)
     measured = "no target"
     if len(own):
         rate = Rate.of(own)

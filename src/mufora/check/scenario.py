@@ -97,7 +97,8 @@ class Requirement(Schema):
 
 class _Own(Schema):
     name: str = ""
-    results: Annotated[str, pydantic.BeforeValidator(values.topic)] = ""
+    results: Annotated[tuple[str, ...], pydantic.BeforeValidator(values.several(values.topic))] = ()
+    control: bool = True
     warm_up_s: Amount = 0.0
     forget_within_s: Annotated[float, pydantic.BeforeValidator(values.number(0, 60))] = FORGET_S
     requirements: Annotated[list[Requirement], pydantic.Field(min_length=1)]
@@ -110,6 +111,7 @@ class Scenario:
     warm_up_s: float
     requirements: list[Requirement]
     forget_within_s: float = FORGET_S
+    control: bool = True
 
     @property
     def class_names(self) -> ClassNames:
@@ -149,7 +151,7 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         others = given.get("wait_for", [])
         given |= {
             "model": "none",
-            "wait_for": [own.results, *(others if isinstance(others, list) else [others])],
+            "wait_for": [*own.results, *(others if isinstance(others, list) else [others])],
         }
     if given.get("stack"):
         given["stack"] = f"cd {shlex.quote(str(here))} || exit\n{given['stack']}"
@@ -162,10 +164,17 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         raise InputError(
             f"{path}: has no end or nothing to judge; drop loop, and give results or a model"
         )
+    if options.stack.realtime and options.player.rate not in ("auto", 1):
+        raise InputError(f"{path}: real time at another rate is not real time; drop `rate`")
     if not options.stack.realtime and any(
         r.max_latency_p99_ms is not None for r in own.requirements
     ):
         raise InputError(f"{path}: latency means nothing in lockstep; add `realtime: true`")
     return Scenario(
-        own.name or path.stem, options, own.warm_up_s, own.requirements, own.forget_within_s
+        own.name or path.stem,
+        options,
+        own.warm_up_s,
+        own.requirements,
+        own.forget_within_s,
+        own.control,
     )

@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     from_file = options.read_parameters(Path(arguments.config)) if arguments.config else {}
     scenario = read_scenario(arguments.scenario, **from_file | given(arguments))
     require_judgeable(scenario, open_source(scenario.options.source))
-    graph = Graph(scenario.options, report=False, control_s=scenario.forget_within_s)
+    control_s = scenario.forget_within_s if scenario.control else -1.0
+    graph = Graph(scenario.options, report=False, control_s=control_s)
     with closing(graph):
         code = run_graph(graph)
     if code not in (0, RunError.exit_code):

@@ -26,7 +26,17 @@ TABLES = {
     ],
 }
 CONTROL = "control"
-CONTROL_COLUMNS = ["sequence", "variant", "sensor", "after_s", "label", "score", *BOX, *XYZ]
+CONTROL_COLUMNS = [
+    "sequence",
+    "variant",
+    "sensor",
+    "after_s",
+    "status",
+    "label",
+    "score",
+    *BOX,
+    *XYZ,
+]
 TEXTS = {
     *(*KEY, "label", "weather", "lighting", "recorded_weather", "status", "timed_out", "truth"),
     *("range_from", "measure", "object"),

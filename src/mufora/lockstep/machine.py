@@ -7,15 +7,14 @@ actions that a driver carries out before it asks for the next.
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
 from mufora.errors import RunError
-from mufora.lockstep.matcher import TIMER_AGE_NS, OpenFrame, ResultMatcher
+from mufora.lockstep.actions import Actions, Pace, Ping, SetClock, Wait
+from mufora.lockstep.matcher import JITTER, TIMER_AGE_NS, OpenFrame, ResultMatcher
 from mufora.lockstep.topology import Topology
-from mufora.messages.answers import AnsweredFrame
 from mufora.messages.frame_info import FrameInfo
 from mufora.messages.topics import CLOCK
 from mufora.options import StackOptions
@@ -29,38 +28,6 @@ _STEP_NS, _MAX_STEPS = 10_000_000, 20
 """Timers get the time in such steps, and after so many without data in one jump."""
 _WALL_TIMER_REPEATS = 3
 _REALTIME_QUIET_S = 2.0
-
-
-@dataclass(frozen=True)
-class Pace:
-    """Wait until this moment is due at the player's rate."""
-
-    stamp_ns: int
-
-
-@dataclass(frozen=True)
-class SetClock:
-    stamp_ns: int
-
-
-@dataclass(frozen=True)
-class Ping:
-    nodes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Wait:
-    """Take events until the condition holds, or for so much wall time."""
-
-    until: Callable[[], object]
-    seconds: float
-    what: str = ""
-    polls: bool = False
-    """Whether the condition may come to hold without an event."""
-
-
-Action = Message | AnsweredFrame | Pace | SetClock | Ping | Wait
-Actions = Iterator[Action]
 
 
 class Threads(Protocol):
@@ -173,7 +140,9 @@ class Lockstep:
         """Say why another run may give other rows."""
         hidden = [self._threads.doubt, *map("{} answers no ping".format, self._unpingable)]
         behind_timer = [f"{reason}, and results follow a timer" for reason in hidden if reason]
-        return [*self._doubts, *(behind_timer if self._matcher.on_timer else ())]
+        racing = self._matcher.has_replaced & (self._unprompted | self._late)
+        twice = [f"{topic} answers a frame more than once, in its own time" for topic in racing]
+        return [*self._doubts, *twice, *(behind_timer if self._matcher.on_timer else ())]
 
     @property
     def _unpingable(self) -> list[str]:
@@ -341,7 +310,7 @@ class Lockstep:
     def _is_overdue(self, frame: OpenFrame, newest: OpenFrame) -> bool:
         trail_ns = newest.info.stamp_ns - frame.info.stamp_ns
         if max_lag_s := self._options.max_lag:
-            return trail_ns >= 0.9 * max_lag_s * 1e9  # Stamps jitter.
+            return trail_ns >= (1 - JITTER) * max_lag_s * 1e9
         silent = set(self._matcher.silent(frame))
         if silent & self._heard - self._matcher.on_timer:
             return True
@@ -376,8 +345,9 @@ class Lockstep:
             )
         return (
             f"{nodes} left {STALL_TIMEOUTS} recent frames without an answer on {topic}; if "
-            "your stack skips frames or answers late by design, raise --max-lag, and if it "
-            "answers only some of the cameras that it reads, name them with --cameras"
+            "it sees nothing, publish an empty result; if it skips frames or answers late by "
+            "design, raise --max-lag; and if it answers only some of the cameras that it reads, "
+            "name them with --cameras"
         )
 
     def _require_all_nodes(self) -> None:

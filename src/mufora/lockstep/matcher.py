@@ -18,6 +18,8 @@ from mufora.playback.results import Result, camera_of
 
 TIMER_AGE_NS = 500_000_000
 """How long a timer's result stands, unless the user says otherwise."""
+JITTER = 0.1
+"""Stamps jitter, so a lag of whole periods holds only within this share."""
 _ALL = ""
 """In place of a camera, for results that speak for the whole frame."""
 _KEPT_RESULTS, _KEPT_INPUTS_NS, _SKEW_NS = 2048, 2 * 10**9, 10**9
@@ -55,6 +57,13 @@ class OpenFrame:
     following: "OpenFrame | None" = field(default=None, repr=False)
 
 
+def _several_publishers(topic: str) -> InputError:
+    return InputError(
+        f"{topic}: several nodes answer the same frame there, and only one result can be scored; "
+        "merge them in a node, or give each a topic of its own"
+    )
+
+
 class ResultMatcher:
     def __init__(self, topics: list[str], options: StackOptions) -> None:
         """Each of `topics` must answer a frame."""
@@ -65,7 +74,10 @@ class ResultMatcher:
         self.on_timer: set[str] = set()
         self.skew_s: dict[str, float | None] = {}
         """For topics whose stamps fit no frame, how far off they are. None if they are empty."""
-        self._max_age_ns = round(max(options.max_age, options.max_lag) * 1e9)
+        self.publishers: dict[str, int] = {}
+        self.has_replaced: set[str] = set()
+        """The topics on which a result has taken the place of one just before it."""
+        self._max_age_ns = round(max(options.max_age, (1 + JITTER) * options.max_lag) * 1e9)
         self._heard = {topic: deque[_Heard](maxlen=_KEPT_RESULTS) for topic in topics}
         self._early: deque[Result] = deque(maxlen=_KEPT_RESULTS)
         self._sent: dict[int, dict[str, _Sent]] = {}
@@ -106,9 +118,24 @@ class ResultMatcher:
         newest_ns = self._newest_ns.get(camera or _ALL, self._newest_ns.get(_ALL, info.stamp_ns))
         from_input = stamp_ns in self._sent
         shows_ns = stamp_ns if from_input else min(stamp_ns, newest_ns)
-        self._heard[result.topic].append(
-            _Heard(result, next(self._order), self.clock_ns, camera, from_input, shows_ns)
-        )
+        heard = _Heard(result, next(self._order), self.clock_ns, camera, from_input, shows_ns)
+        if result.topic in self.scored:
+            self._drop_preview(heard)
+        self._heard[result.topic].append(heard)
+
+    def _drop_preview(self, heard: _Heard) -> None:
+        """Of two results for the same data and at the same time, the later one stands."""
+        topic = heard.result.topic
+        for before in self._of(topic, heard.camera or _ALL)[-1:]:
+            if (
+                before.result.stamp_ns == heard.result.stamp_ns
+                and before.result.raw != heard.result.raw
+            ):
+                if self.publishers.get(topic, 1) > 1 and topic not in self.on_timer:
+                    raise _several_publishers(topic)
+                if before.clock_ns == heard.clock_ns and before.camera == heard.camera:
+                    self._heard[topic].remove(before)
+                    self.has_replaced.add(topic)
 
     def observe_frame(self, info: FrameInfo) -> None:
         """Take a frame that another player sends, so that only stamps tell what came first."""
@@ -226,8 +253,12 @@ class ResultMatcher:
         return [heard for heard in self._heard[topic] if camera in (_ALL, heard.camera)]
 
     def _own(self, frame: OpenFrame, topic: str, camera: str) -> _Heard | None:
+        return next(iter(self._candidates(frame, topic, camera)), None)
+
+    def _candidates(self, frame: OpenFrame, topic: str, camera: str) -> list[_Heard]:
+        """Return the results that answer a frame, the best first."""
         if not (results := self._of(topic, camera)):
-            return None
+            return []
         moment_ns, inputs = self._moment_ns(frame.info, camera), self._inputs(frame.info)
         start = self._start(frame, camera)
 
@@ -251,10 +282,9 @@ class ResultMatcher:
             next_ns = self._moment_ns(frame.following.info, camera)
             return heard.order < end.order or stamp_ns < min(end.clock_ns, next_ns)
 
-        return min(
+        return sorted(
             (heard for heard in results if is_stamped_from_it(heard) or is_from_its_time(heard)),
             key=lambda h: (h.order < start.order, h.result.stamp_ns != moment_ns, h.order),
-            default=None,
         )
 
     def _went_on(self, frame: OpenFrame, topic: str, camera: str) -> bool:
@@ -288,6 +318,13 @@ class ResultMatcher:
         heard = own or self._earlier(topic, camera, moment_ns)
         if heard is None:
             return None
+        served = len(info.cameras) if camera else 1
+        if (
+            self.scored
+            and self.publishers.get(topic, 1) > served
+            and len(self._candidates(frame, topic, camera)) > 1
+        ):
+            raise _several_publishers(topic)
         raw = heard.result.raw if self.scored else b""
         is_new = self._last_used.get(sensor) != heard.order
         if not (sensor == VEHICLE and info.shares_scan):  # Such a frame gets no row.

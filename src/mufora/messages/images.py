@@ -83,9 +83,11 @@ def _pixels(message: Any, kind: str, channels: int) -> Array:
         or step < row_bytes
         or len(message.data) < height * step
     ):
+        is_huge = height * width > MAX_PIXELS
+        fault = f"the limit is {MAX_PIXELS // 10**6} megapixels" if is_huge else "they do not fit"
         raise InputError(
-            f"an image that claims {width}x{height} pixels in {len(message.data)} bytes, where the "
-            f"limit is {MAX_PIXELS // 10**6} megapixels; fix its driver"
+            f"an image that claims {width}x{height} pixels in {len(message.data)} bytes, where "
+            f"{fault}; fix its driver"
         )
     rows = np.ascontiguousarray(message.data[: height * step].reshape(height, step)[:, :row_bytes])
     return rows.view(dtype).reshape(height, width, channels)

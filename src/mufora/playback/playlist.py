@@ -145,6 +145,10 @@ class Playlist:
             else sequence.scored
         )
 
+    def unread_cameras(self) -> list[str]:
+        every = (routes.unread_cameras(self._subscribed) for routes in self.routes.values())
+        return sorted({name for names in every for name in names})
+
     def notes(self) -> list[str]:
         """Say what goes untested."""
         scored = {name for sequence in self.routes for name in self.cameras(sequence)}
@@ -196,7 +200,7 @@ class Playlist:
                 if message.topic in blanked
                 or shows_nothing(message.topic, self.topics[message.topic].type)
             ]
-            yield replace(made, messages=messages)
+            yield Step(made.slot, replace(made.info, shares_scan=False), messages)
 
     def _is_exact(self, sequence: Sequence) -> bool:
         """Under one stamp, the parts of a moving vehicle's frame would lie in the wrong places."""

@@ -16,6 +16,7 @@ from mufora.sources.sequence import Sequence
 from mufora.sources.stream import Recorded, Role
 
 _OUR_READINGS = (topics.VISIBILITY, topics.RAIN)
+_LABEL_SAMPLES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +138,8 @@ class Routes:
                 )
         return reasons
 
-    def cameras_read(self, subscribed: set[str]) -> tuple[str, ...]:
-        """Return the cameras to score for a stack that subscribes to these topics.
-
-        Its boxes are in the pixels of the form of a picture that it reads.
-        """
+    def _forms_read(self, subscribed: set[str]) -> dict[str, str | None]:
+        """A stack's boxes are in the pixels of the form of a picture that it reads."""
         rig, read = self.sequence.first_rig, self.sensors_on(subscribed)
         forms = {}
         for name in self.sequence.scored:
@@ -154,6 +152,19 @@ class Routes:
                 if half in (n, rig.camera(n).copy_of)
             ]
             forms[name] = next((form for form in (name, *others) if form in read), None)
+        return forms
+
+    def unread_cameras(self, subscribed: set[str]) -> list[str]:
+        """Return the labelled cameras that go unscored only since the stack does not read them."""
+        forms, scored = self._forms_read(subscribed), self.cameras_read(subscribed)
+        unread = [name for name, form in forms.items() if not form and name not in scored]
+        some = self.sequence.evenly_spaced(_LABEL_SAMPLES).indices if unread else ()
+        labelled = {name for index in some for name in self.sequence.labels_at(index)[0]}
+        return [name for name in unread if name in labelled]
+
+    def cameras_read(self, subscribed: set[str]) -> tuple[str, ...]:
+        """Return the cameras to score for a stack that subscribes to these topics."""
+        forms = self._forms_read(subscribed)
         chosen = self.options.source.rig.cameras or self.options.source.rig.left_topic
         if chosen or not any(forms.values()):
             return tuple(dict.fromkeys(form or name for name, form in forms.items()))

@@ -17,7 +17,7 @@ from mufora.ros import graph
 from mufora.ros.node import POLL_S, Node
 from mufora.ros.pings import Pings
 from mufora.ros.results import Results
-from mufora.ros.stack_graph import ONLOOKERS, StackGraph, read_stack
+from mufora.ros.stack_graph import ONLOOKERS, SERVICE_CALL, StackGraph, read_stack
 from mufora.ros.threads import StackThreads
 
 QUIET_S = 0.35
@@ -52,6 +52,9 @@ class Connections:
 
     def _readers(self, topic: str) -> list[Any]:
         return self._alive(self._node.subscribers_of(topic))
+
+    def writers(self, topic: str) -> list[Any]:
+        return self._alive(self._node.publishers_of(topic))
 
     def stack_readers(self, topic: str) -> list[Any]:
         """Return a topic's subscribers other than our own nodes, viewers and recorders."""
@@ -107,10 +110,10 @@ class Connections:
         """Return what we cannot start without, and whether it is one of our own nodes."""
         node, options = self._node, self._options
         wait_for, output = options.stack.wait_for, options.output
-        if options.detector.models and not self._alive(node.publishers_of(topics.DETECTIONS)):
+        if options.detector.models and not self.writers(topics.DETECTIONS):
             return _MODEL, True
         for topic in wait_for:
-            if not self._alive(node.publishers_of(topic)) or not self._results.connected:
+            if not self.writers(topic) or not self._results.connected:
                 return f"a publisher of {topic}", False
         readers = {reader.node_name for topic in self._inputs for reader in self._readers(topic)}
         if output.viewer == "rviz" and not any(name.startswith("rviz") for name in readers):
@@ -130,6 +133,7 @@ class Connections:
         sent = self._publishers.keys() - self.withheld(topology)
         fed = topology.downstream(sent & set(self._inputs))
         flowing = sent | stack.latched | {t for n in fed for t in topology.publications.get(n, ())}
+        flowing |= {topic for topic in stack.types if topic.startswith(SERVICE_CALL)}
         for name in sorted(topology.upstream(awaited)):
             for topic in sorted(topology.subscriptions.get(name, frozenset()) - flowing):
                 if not _is_optional(topic, stack.types[topic]):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mufora.errors import InputError, RunError
-from mufora.lockstep.machine import Actions, Pace, Ping, SetClock, Wait
+from mufora.lockstep.actions import Actions, Pace, Ping, SetClock, Wait
 from mufora.messages import cdr, topics
 from mufora.messages.answers import AnsweredFrame, to_parts, write_parts
 from mufora.options import Options

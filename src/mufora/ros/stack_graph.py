@@ -1,10 +1,13 @@
 """Reads a stack's nodes and topics from the ROS graph."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from rclpy.node import NodeNameNonExistentError
 from rclpy.qos import DurabilityPolicy
 
 from mufora.lockstep.topology import Topology
@@ -15,6 +18,8 @@ ONLOOKERS = (
     *(graph.REPLAY, graph.FUSION, graph.METRICS, graph.RVIZ),
     *("rviz", "rosbag2_recorder", "foxglove", "_ros2cli", "rqt", "launch_ros"),
 )
+SERVICE_CALL = "service "
+_MANAGING = re.compile(r"/\w+_parameter\w*$|/(get|change)_state$|/get_available_|/_container/")
 _HOUSEKEEPING = ("/rosout", "/parameter_events", "/diagnostics")
 
 
@@ -47,6 +52,13 @@ def read_stack(node: Node, ours: Iterable[str], gone: set[bytes]) -> StackGraph:
             publications[_full_name(writer)].add(topic)
             if writer.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL:
                 latched.add(topic)
+    for client, server, service in _calls(node):
+        # A call is a topic there and one back.
+        for sender, receiver, way in ((client, server, "request"), (server, client, "reply")):
+            topic = f"{SERVICE_CALL}{service} {way}"
+            publications[sender].add(topic)
+            subscriptions[receiver].add(topic)
+            types[topic] = ""
     services = {name for name, _ in node.ros.get_service_names_and_types()}
     return StackGraph(
         Topology(
@@ -57,6 +69,24 @@ def read_stack(node: Node, ours: Iterable[str], gone: set[bytes]) -> StackGraph:
         latched,
         {name for name in subscriptions if f"{name}/{pings.SERVICE}" in services},
     )
+
+
+def _calls(node: Node) -> list[tuple[str, str, str]]:
+    """Return each client of the stack with a server, and their service."""
+    ros, clients, servers = node.ros, list[tuple[str, str]](), dict[str, str]()
+    for name, namespace in ros.get_node_names_and_namespaces():
+        full_name = f"{namespace.rstrip('/')}/{name}"
+        with suppress(NodeNameNonExistentError):  # It has just left.
+            if not name.startswith(ONLOOKERS):
+                calls = ros.get_client_names_and_types_by_node(name, namespace)
+                clients += [(full_name, s) for s, _ in calls if not _MANAGING.search(s)]
+                servers |= {
+                    s: full_name
+                    for s, _ in ros.get_service_names_and_types_by_node(name, namespace)
+                }
+    return [
+        (client, servers[service], service) for client, service in clients if service in servers
+    ]
 
 
 def _full_name(endpoint: Any) -> str:

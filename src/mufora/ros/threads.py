@@ -18,7 +18,8 @@ _RESTLESS_SHARE = 0.8
 _SLEEP = re.compile(rb"nanosleep")
 _WAIT = re.compile(rb"nanosleep|poll_schedule|do_select|do_(sys_)?poll|wait_woken|sk_wait|stream_")
 """Where in the kernel a thread waits for time or for another process."""
-_DDS = re.compile(rb"dds\.|recv|tev$|gc$|dq\.")
+_LIBRARY = re.compile(rb"dds\.|recv|tev$|gc$|dq\.|cuda")
+"""The threads of DDS and of CUDA, which wake by themselves and do none of the work."""
 _RUNNING, _ASLEEP, _SLEEPING, _WAITING = range(4)
 
 Thread = tuple[int, str]
@@ -31,6 +32,7 @@ class StackThreads:
         self._names: dict[int, str] = {}
         self._with_ros: set[int] = set()
         self._restless: set[int] = set()
+        self._launchers: set[int] = set()
         self._usual: dict[Thread, set[int]] = {}
         self._periodic: set[Thread] = set()
         self._runs: dict[Thread, int] = {}
@@ -47,6 +49,8 @@ class StackThreads:
                 self._names[process.pid] = _name(process)
                 if _has_ros(process):
                     self._with_ros.add(process.pid)
+                if "launch" in process.cmdline()[1:3]:
+                    self._launchers.add(process.pid)
         self._runs = self._run_counts()
 
     def sample_rest(self) -> None:
@@ -98,8 +102,9 @@ class StackThreads:
     def stop_listening(self) -> None:
         """A thread that the data woke, and that wakes again by itself, was still at work."""
         for thread, count in self._woken().items():
-            polls = count > 1 and _SLEEPING in self._usual.get(thread, ())
-            if thread in self._helpers or (polls and thread[0] in self._with_ros):
+            if count > 1 and thread[0] in self._with_ros - self._launchers:
+                self.doubt = f"{self._names[thread[0]]} wakes by itself, as on a wall timer"
+            if thread in self._helpers:
                 self._hides_work(thread[0])
         main_threads = {(pid, str(pid)) for pid in self._with_ros}
         self.all_seen = not self.doubt and self._helpers <= main_threads
@@ -126,7 +131,7 @@ class StackThreads:
         for pid in self._names:
             for tid in _thread_ids(pid):
                 folder = f"/proc/{pid}/task/{tid}"
-                if (fields := _read(f"{folder}/schedstat").split()) and not _DDS.match(
+                if (fields := _read(f"{folder}/schedstat").split()) and not _LIBRARY.match(
                     _read(f"{folder}/comm")
                 ):
                     counts[pid, tid] = int(fields[2])
@@ -199,7 +204,7 @@ def _states(pid: int) -> Iterator[tuple[Thread, int]]:
     for tid in _thread_ids(pid):
         folder = f"/proc/{pid}/task/{tid}"
         name, _, rest = _read(f"{folder}/stat").partition(b"(")[2].rpartition(b") ")
-        place = b"" if _DDS.match(name) else _read(f"{folder}/wchan")
+        place = b"" if _LIBRARY.match(name) else _read(f"{folder}/wchan")
         if rest[:1] in (b"R", b"D"):
             yield (pid, tid), _RUNNING
         elif _WAIT.search(place):

@@ -71,7 +71,9 @@ class Trial:
         graph = connections.wait(lambda: clock.set(start_ns - 1, again=True), self._threads, root)
         self.require_room()
         self.lockstep.on_graph(*graph)
-        self.results.matcher.clock_ns = clock.now_ns
+        matcher = self.results.matcher
+        matcher.clock_ns = clock.now_ns
+        matcher.publishers = {topic: len(connections.writers(topic)) for topic in matcher.topics}
         self.withheld = connections.withheld(self.lockstep.topology)
         self._look, self._is_connected = None, True
         self._refuse_labels(self.lockstep.topology)

@@ -150,6 +150,7 @@ class Metrics(Node):
             not_repeatable=facts.get("finished", {}).get("doubts", []),
             played_frames=self._played,
             notes=start.get("notes", []),
+            unread_cameras=start.get("unread_cameras", []),
             **{name: start[name] for name in ("planned_frames", "inputs_hash") if start},
             **({"error": facts["failed"]["reason"]} if "failed" in facts else {}),
         )

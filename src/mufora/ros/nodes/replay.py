@@ -148,7 +148,12 @@ class Replay(Node):
             if not self._options.detector.models:
                 self._suit_the_stack()
             notes = playlist.notes() + trial.notes()
-            self._status.tell("connected", notes=notes, planned_frames=len(self._played))
+            self._status.tell(
+                "connected",
+                notes=notes,
+                planned_frames=len(self._played),
+                unread_cameras=playlist.unread_cameras(),
+            )
             with Progress(len(self._played)) as progress:
                 position, after_ns = 0, None
                 while position < len(self._played) or self._options.player.loop:
@@ -170,6 +175,10 @@ class Replay(Node):
         if self._bag:
             self.wait(lambda: False, 0.2)  # For the last frame's results.
         self._problems += trial.lockstep.stamp_faults(trial.results.matcher.topics)
+        self._problems += [
+            f"{topic} has several results for one frame, of which the last is scored"
+            for topic in sorted(trial.results.matcher.has_replaced)
+        ]
         warn([problem for problem in self._problems if problem not in self._warned])
         self._status.tell(
             "finished",
