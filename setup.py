@@ -16,12 +16,13 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"mufora": ["py.typed", "config/*.*", "config/profiles/*", "report/page.html"]},
+    package_data={"mufora": ["py.typed", "config/*.*", "config/*/*", "report/page.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/mufora"]),
         ("share/mufora", ["package.xml"]),
         ("share/mufora/launch", glob("launch/*.launch.py")),
         ("share/mufora/config", glob("config/*.*")),
+        ("share/mufora/config/sensors", glob("config/sensors/*")),
         ("share/mufora/config/profiles", glob("config/profiles/*")),
     ],
     install_requires=[

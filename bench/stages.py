@@ -21,7 +21,7 @@ from mufora.fuse.fusion import fuse
 from mufora.restore import dehaze
 from mufora.restore.outliers import find_clutter
 from mufora.sources.hall import open_hall
-from mufora.weather.lidar import weather_cloud
+from mufora.weather.lidar import weather_scan
 from mufora.weather.medium import Medium
 from mufora.weather.stage import add_weather
 from mufora.weather.weather import Weather
@@ -79,8 +79,9 @@ def main() -> None:
             "with depth from LiDAR": lambda w=weather: add_weather(estimate(bare), w),
         }
         show(f"stereo pair and two clouds, {medium}", side_by_side(calls, 15))
-    rainy = weather_cloud(
-        np.concatenate([frame.scans["lidar1"].cloud, frame.scans["lidar1"].cloud[:23_800]]),
+    cloud = frame.scans["lidar1"].cloud
+    rainy = weather_scan(
+        replace(frame.scans["lidar1"], cloud=np.concatenate([cloud, cloud[:23_800]])),
         Medium(rain_mmh=60),
         np.random.default_rng(0),
     ).cloud
@@ -99,7 +100,9 @@ def main() -> None:
         )
     show(
         "physical dehazing, pair",
-        side_by_side({"mufora": partial(dehaze.physical_frame, foggy, estimate)}, 9),
+        side_by_side(
+            {"mufora": partial(dehaze.physical_frame, foggy, estimate, weather.sensors.camera)}, 9
+        ),
     )
     run, ours = (
         partial(subprocess.run, check=True, stdout=subprocess.DEVNULL),

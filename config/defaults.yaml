@@ -35,6 +35,9 @@
     fog: ""
     rain: ""
     snow: ""
+    leaves: ""
+    lens_drops: 0.0
+    sensor_model: default
     patchiness: 0.0
     seed: 0
     depth_model: ""

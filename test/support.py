@@ -28,6 +28,7 @@ from mufora.sources.labels import by_frame
 from mufora.sources.opening import open_source
 from mufora.sources.sequence import Sequence, Source
 from mufora.sources.stream import Stream
+from mufora.weather.sensor_model import load_sensor_model
 from mufora.weather.stage import add_weather
 from mufora.weather.weather import Weather
 
@@ -57,6 +58,16 @@ def with_left(frame, **changes):
 
 def weathered(frame, medium, **options):
     return add_weather(DepthEstimator()(frame), Weather.steady(medium, **options))
+
+
+def sensors(**changes):
+    """The default sensor model, with these numbers of its camera or LiDAR."""
+    model = load_sensor_model()
+    parts = {
+        name: part.model_copy(update={k: v for k, v in changes.items() if hasattr(part, k)})
+        for name, part in (("camera", model.camera), ("lidar", model.lidar))
+    }
+    return model.model_copy(update=parts)
 
 
 def without_depth(frame):

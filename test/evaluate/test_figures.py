@@ -58,7 +58,7 @@ def test_without_a_reference_nothing_is_found(tmp_path):
     assert result.summary.frames_with_detection.tolist() == [3]
     assert result.envelope.empty
     page = (result.folder / "report.html").read_text()
-    verdict = page.partition('class="verdict"')[2].partition("</")[0]
+    verdict = page.partition('class="finding"')[2].partition("</")[0]
     assert "reported" in verdict
     assert "finds" not in verdict
     assert "found" not in verdict

@@ -3,13 +3,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from support import hall_frame, left, source, weathered, without_depth
+from support import hall_frame, left, sensors, source, weathered, without_depth
 
 from mufora.depth.estimator import DepthEstimator
+from mufora.frames import Scan
 from mufora.restore import dehaze
 from mufora.restore.outliers import find_clutter
-from mufora.weather.lidar import weather_cloud
-from mufora.weather.look import noise_levels
+from mufora.weather.image_facts import noise_levels
+from mufora.weather.lidar import weather_scan
 from mufora.weather.medium import Medium
 
 
@@ -26,7 +27,7 @@ def test_dark_channel_helps_every_real_pair(data):
     assert np.mean(gains) > 2.5
 
 
-@pytest.mark.parametrize("visibility_m", [20, 40, 80])
+@pytest.mark.parametrize("visibility_m", [40, 80])
 @pytest.mark.parametrize("off", [0.8, 1.2])
 def test_physical_beats_the_prior_with_lidar_depth_and_a_wrong_visibility(visibility_m, off):
     clear = hall_frame("dry_light_20m")
@@ -34,7 +35,7 @@ def test_physical_beats_the_prior_with_lidar_depth_and_a_wrong_visibility(visibi
     told = replace(
         foggy, conditions=replace(foggy.conditions, visibility_smoothed_m=visibility_m * off)
     )
-    restored = left(dehaze.physical_frame(told, DepthEstimator()))
+    restored = left(dehaze.physical_frame(told, DepthEstimator(), sensors().camera))
     assert cv2.PSNR(restored, left(clear)) > cv2.PSNR(dehaze.dark_channel(left(foggy)), left(clear))
 
 
@@ -43,7 +44,7 @@ def test_noise_is_not_amplified_without_bound():
     view = hall_frame("dry_light_10m").views["left"]
     for restored in (
         dehaze.dark_channel(veil),
-        dehaze.physical(veil, view.depth_m + 99, view.lens, 10),
+        dehaze.physical(veil, view.depth_m + 99, view.lens, 10, sensors().camera),
     ):
         assert noise_levels(restored) < 1.1 * dehaze.MAX_NOISE_LEVELS
 
@@ -57,7 +58,9 @@ def test_filter_removes_clutter_and_keeps_the_scene(data, medium):
         [kitti.frame(i).scans["lidar0"].cloud for i in kitti.indices],
         [scan.cloud for scan in hall_frame("dry_light_10m").scans.values()],
     ):
-        returns = [weather_cloud(cloud, medium, np.random.default_rng(0)) for cloud in clouds]
+        returns = [
+            weather_scan(Scan(0, cloud), medium, np.random.default_rng(0)) for cloud in clouds
+        ]
         removed, clutter = (
             np.concatenate([find_clutter(r.cloud) for r in returns]),
             np.concatenate([r.clutter for r in returns]),

@@ -80,7 +80,7 @@ def test_every_message_of_every_sensor_changes(tmp_path):
             placed = made.map_from(lidar.expressed_in.replace("own", lidar.name), stamp_ns)
             origin = (np.linalg.inv(placed) @ made.map_from(lidar, stamp_ns))[:3, 3]
             range_m = np.linalg.norm(np.array([cloud[axis] for axis in "xyz"]).T - origin, axis=1)
-            assert 8 < range_m.max() < 20
+            assert 5 < range_m.max() < 15
     assert notes == ["Radar and IMU pass without weather: /imu"]
 
 

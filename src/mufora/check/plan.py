@@ -92,7 +92,7 @@ class _Plan:
         rows = [
             vars(
                 conditions.with_added(float(v.fog or 0), v.rain or 0, v.snow or 0)
-                if v.adds_weather
+                if v.fog or v.rain or v.snow
                 else conditions
             )
             for _, _, conditions in self._frames

@@ -26,6 +26,7 @@ _PATHS = (
     "model",
     "fog",
     "depth_model",
+    "sensor_model",
 )
 FORGET_S = 2.0
 """Trackers keep a lost object for about a second."""

@@ -17,6 +17,7 @@ COMMANDS = (
     "check",
     "report",
     "convert",
+    "calibrate",
     "tune",
     "finetune",
     "defog",

@@ -9,7 +9,7 @@ USAGE = "[SOURCE]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_options(parser, options.SourceOptions, "fog", "seed", "device", "out")
+    add_options(parser, options.SourceOptions, "fog", "sensor_model", "seed", "device", "out")
     own = parser.add_argument_group("fitting")
     own.add_argument(
         "--steps", type=checked(values.number(1, kind=int)), default=2000, help="(default: 2000)"

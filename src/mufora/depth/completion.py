@@ -11,8 +11,12 @@ from mufora.frames.floor import Floor
 
 SKY_M = 2000.0
 _WORKING_PIXELS = 60_000
-_COLOUR_SPREAD = 45.0
-_NEIGHBOURS = [(dy, dx) for dy in (-3, 0, 3) for dx in (-3, 0, 3)]
+_SAME_COLOUR = 8
+"""Levels. Within them, depth spreads by distance alone."""
+_SAME_SURFACE = 0.25
+"""In the logarithm of depth."""
+_BENEATH = 1.3
+_WINDOW = np.ones((7, 1), np.uint8)
 _STEREO_BEYOND = 5
 """Working pixels from the nearest LiDAR point."""
 
@@ -46,38 +50,59 @@ def complete_depth(
         sparse = np.where(gap & ~sky, stereo, sparse)
     if not sparse.any():
         return None
-    inverse = _spread(sparse, small)
+    seeds = sparse
     if floor is not None:
         on_floor = floor_inverse_depth(floor, lens, size)
         distant = beyond_reach(sparse, small, on_floor)
-        inverse = np.where(distant > 0, distant.clip(1 / SKY_M), inverse)
+        seeds = np.where(distant > 0, distant.clip(1 / SKY_M), sparse)
         sky &= (distant == 0) | (on_floor <= 0)
-    inverse = np.where(sky, np.float32(1 / SKY_M), inverse)
+    inverse = _spread(np.where(sky, np.float32(1 / SKY_M), seeds), small, sky)
+    if floor is not None:  # What no return speaks for does not lie beneath the floor.
+        unsampled = cv2.dilate(sparse, np.ones((3, 3), np.uint8)) == 0
+        inverse = np.where(unsampled & (on_floor > _BENEATH * inverse), on_floor, inverse)
+    logarithm = _smoothed(np.log(inverse))
     # In the logarithm, so that a blurred edge does not pull the sky as near as a tree.
-    logarithm = guided_upsample(np.log(inverse), grey(image), 3, 1e-3)
-    return np.asarray(np.exp(-logarithm).clip(1 / inverse.max(), SKY_M))
+    enlarged, patch = guided_upsample(logarithm, grey(image), 3, 1e-3), np.ones((3, 3), np.uint8)
+    least, most = (
+        cv2.resize(f(logarithm, patch), (width, height)) for f in (cv2.erode, cv2.dilate)
+    )
+    return np.asarray(np.exp(-cv2.min(cv2.max(enlarged, least), most)))
 
 
-def _spread(sparse: Array, image: Image) -> Array:
-    """Blend the samples around each pixel by how well their colours match it."""
-    empty = (sparse == 0).astype(np.uint8)
-    _, owner = cv2.distanceTransformWithLabels(
-        empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+def _spread(seeds: Array, image: Image, sky: Array) -> Array:
+    """Give each pixel the one sample that reaches it across the weakest edges.
+
+    A blend would give an object a part of its background's depth, and the background its own.
+    """
+    solid = (seeds > 0) & ~sky
+    if not solid.any():
+        return np.full_like(seeds, 1 / SKY_M)
+    markers = np.zeros((len(seeds) + 2, seeds.shape[1] + 2), np.int32)
+    markers[1:-1, 1:-1][solid] = np.arange(1, solid.sum() + 1)
+    colours = cv2.copyMakeBorder(cv2.medianBlur(image, 3), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    owner = cv2.watershed(colours // np.uint8(_SAME_COLOUR), markers)[1:-1, 1:-1]
+    spread = np.append(np.float32(0), seeds[solid])[owner.clip(0)]
+    # A car's windows show what is behind it, in colour and often in range.
+    whole = cv2.morphologyEx(_with_borders(spread, image), cv2.MORPH_CLOSE, _WINDOW)
+    return np.where(sky, seeds, whole)
+
+
+def _with_borders(spread: Array, image: Image) -> Array:
+    """The watershed leaves a line between its regions. Give it the likest neighbour's depth."""
+    rows, columns = np.nonzero(spread == 0)
+    down, right = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+    around = (rows + down).clip(0, len(spread) - 1), (columns + right).clip(0, spread.shape[1] - 1)
+    unlike = np.abs(image[around].astype(np.int16) - image[rows, columns]).sum(axis=2)
+    likest = np.where(spread[around] > 0, unlike, 1000).argmin(axis=0)
+    spread[rows, columns] = spread[around][likest, np.arange(len(rows))]
+    return np.where(
+        spread > 0, spread, cv2.dilate(spread, np.ones((9, 9), np.uint8)).clip(1 / SKY_M)
     )
-    source = np.flatnonzero(sparse)[owner - 1]  # Labels count the samples in reading order.
-    values = np.pad(sparse.ravel()[source], 3, "edge")
-    colours = cv2.copyMakeBorder(
-        image.reshape(-1, 3).take(source, axis=0), 3, 3, 3, 3, cv2.BORDER_REPLICATE
-    )
-    likeness = (np.exp(-((np.arange(256) * 3 / _COLOUR_SPREAD) ** 2)) + 1e-6).astype(np.float32)
-    total, weights = np.zeros_like(sparse), np.zeros_like(sparse)
-    for dy, dx in _NEIGHBOURS:
-        window = slice(3 + dy, 3 + dy + len(sparse)), slice(3 + dx, 3 + dx + sparse.shape[1])
-        difference = cv2.cvtColor(cv2.absdiff(colours[window], image), cv2.COLOR_BGR2GRAY)
-        weight = cv2.LUT(difference, likeness * (1 if dx or dy else 4))
-        total += weight * values[window]
-        weights += weight
-    return np.where(empty, total / weights, sparse)
+
+
+def _smoothed(logarithm: Array) -> Array:
+    """Smooth the steps within each surface, and leave those between surfaces."""
+    return np.asarray(cv2.bilateralFilter(logarithm, 7, _SAME_SURFACE / 2, 3))
 
 
 def _sky(image: Image, sampled: Array) -> Array:

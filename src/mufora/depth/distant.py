@@ -8,6 +8,8 @@ from mufora.frames.floor import Floor
 
 _OTHER_COLOUR = 40
 """Levels by which a pixel must differ from the floor to be something that stands on it."""
+_ABOVE_CAMERA = 0.3
+"""Of the camera's height."""
 
 
 def floor_inverse_depth(floor: Floor, lens: Lens, size: tuple[int, int]) -> Array:
@@ -22,7 +24,7 @@ def floor_inverse_depth(floor: Floor, lens: Lens, size: tuple[int, int]) -> Arra
 def beyond_reach(sparse: Array, image: Image, on_floor: Array) -> Array:
     """Return the inverse depth above each column's last sample if that is floor, and else 0.
 
-    The floor goes on up to the first other colour, and all above that stands there. A marking or a
+    The floor goes on up to the first other colour, and what has that stands there. A marking or a
     shadow ends it early, so the result is still too near at times.
     """
     samples = cv2.dilate(sparse, np.ones((1, 7), np.uint8))
@@ -31,9 +33,18 @@ def beyond_reach(sparse: Array, image: Image, on_floor: Array) -> Array:
     last, expected = samples[top, columns], on_floor[top, columns]
     open_ended = (last > 0) & (np.abs(last - expected) < 0.25 * last)
     above = open_ended & (rows < top)
-    floor_colour = np.broadcast_to(image[top, columns], image.shape)
-    blue, green, red = cv2.split(cv2.absdiff(image, np.ascontiguousarray(floor_colour)))
-    other = above & (cv2.max(cv2.max(blue, green), red) > _OTHER_COLOUR)
+    other = above & _differs(image, image[top, columns])
     foot = np.where(other, rows, 0).max(axis=0)
     inverse = on_floor[np.maximum(rows, foot), columns]
+    # Only its own colour, and no higher than a person: the rest is left to the image's edges.
+    unlike = (rows < foot) & _differs(image, image[(foot - 1).clip(0), columns])
+    head = np.where(unlike, rows, -1).max(axis=0)
+    above &= (rows > head) & (on_floor > -_ABOVE_CAMERA * on_floor[foot, columns].clip(0))
     return np.where(above, np.minimum(inverse, last).clip(1e-6), 0).astype(np.float32)
+
+
+def _differs(image: Image, colours: Array) -> Array:
+    """Return which pixels are of another colour than the one given for their column."""
+    given = np.ascontiguousarray(np.broadcast_to(colours, image.shape))
+    blue, green, red = cv2.split(cv2.absdiff(image, given))
+    return np.asarray(cv2.max(cv2.max(blue, green), red) > _OTHER_COLOUR)

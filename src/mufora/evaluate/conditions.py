@@ -9,7 +9,7 @@ VISIBILITY_EDGES_M = np.array([0, 10, 15, 20, 30, 50, 75, 100, 150, 300, 1000, n
 RATE_EDGES_MMH = np.array([0, 1, 2.5, 5, 10, 20, 40, 60, 80, 100, np.inf])
 _MILDEST_FIRST = ["dry", "", "rain", "snow", "fog"]
 _BRIGHTEST_FIRST = ["light", "", "dim", "dark"]
-_WEATHER_STEPS = ("fog=", "rain=", "snow=")
+_WEATHER_STEPS = ("fog=", "rain=", "snow=", "leaves=")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ MEASURES = {
     "fog": Measure("visibility_smoothed_m", "added_fog_m", VISIBILITY_EDGES_M, "m"),
     "rain": Measure("rain_rate_mmh", "added_rain_mmh", RATE_EDGES_MMH, "mm/h"),
     "snow": Measure("snow_rate_mmh", "added_snow_mmh", RATE_EDGES_MMH, "mm/h"),
+    "leaves": Measure("added_leaves_per_m3", "added_leaves_per_m3", RATE_EDGES_MMH, "per m³"),
 }
 NONE, RECORDED, ADDED, BOTH, ADDED_TO_UNKNOWN = range(5)
 """Where a weather comes from."""
@@ -42,7 +43,8 @@ def group_conditions(frames: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         fields = fields.assign(**_amounts(frames, kind, measure))
     group = fields.groupby(list(fields), dropna=False, sort=False).ngroup()
     conditions = fields[~group.duplicated()].set_index(group[~group.duplicated()])
-    order = _severity(conditions).sort_values(list(range(4 + 2 * len(MEASURES)))).index
+    severity = _severity(conditions)
+    order = severity.sort_values(list(severity)).index
     rank = pd.Series(range(len(order)), order)
     remedies = {variant: split_variant(variant)[1] for variant in frames.variant.unique()}
     frames = frames.assign(
@@ -91,6 +93,7 @@ def _severity(conditions: pd.DataFrame) -> pd.DataFrame:
         -middle["fog"].fillna(0),
         middle["snow"].fillna(0),
         middle["rain"].fillna(0),
+        middle["leaves"].fillna(0),
         place(conditions.lighting, _BRIGHTEST_FIRST),
         *(conditions[f"{kind}_origin"] for kind in MEASURES),
         conditions.lighting,
@@ -100,13 +103,15 @@ def _severity(conditions: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_clear(conditions: pd.DataFrame) -> pd.Series:
-    return (conditions.weather == "dry") & conditions.lighting.isin(["light", ""])
+    is_dry = (conditions.weather == "dry") & (conditions.leaves_origin == NONE)
+    return is_dry & conditions.lighting.isin(["light", ""])
 
 
 def unmixed(rows: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     """Leave out darkness and second weathers, unless that is all there is."""
     weathers = sum(conditions[f"{kind}_origin"] != NONE for kind in MEASURES)
     mixed = (weathers > 1) | conditions.lighting.isin(["dim", "dark"])
+    mixed |= conditions.leaves_origin != NONE
     plain = rows[~rows.condition.map(mixed).astype(bool)]
     return plain if len(plain) else rows
 

@@ -1,12 +1,14 @@
 """The operating envelope: how far a model can be trusted in each weather."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mufora.evaluate.conditions import is_clear, unmixed
 from mufora.evaluate.metrics import rates
+from mufora.evaluate.model_error import is_modelled, parts_behind, unchecked, visibility_error
 from mufora.evaluate.trials import Trials
 from mufora.options import ScoringOptions
 
@@ -41,20 +43,29 @@ def envelope(trials: Trials) -> Envelope | None:
         row = dict(zip(keys, key, strict=True)) | _reach(own) | {"objects": objects[key]}
         weather = conditions.weather[row["condition"]]
         speed_kmh = stopping_speed_kmh(row["reach_low_m"], weather, trials.run.scoring)
-        reach.append(row | {"stopping_speed_kmh": speed_kmh or np.nan})
+        band = _reach_band(trials, row, targets[targets.condition == row["condition"]])
+        reach.append(row | {"stopping_speed_kmh": speed_kmh or np.nan} | band)
     foggy = targets[(targets.weather == "fog") & targets.visibility_smoothed_m.notna()]
     # What is missed without any fog is not lost to it.
     without = unmixed(targets[targets.weather.isin(["dry", ""])], conditions)
     clear_rates = without.groupby([*SUBJECT, "at_m"]).hit.mean().to_dict()
     lost = [
-        (*key, *_lost(own), clear_rates.get(key, np.nan))
+        (
+            *key,
+            *(limits := _lost(own)),
+            clear_rates.get(key, np.nan),
+            *_lost_band(trials, own, *limits[1:]),
+        )
         for key, own in unmixed(foggy, conditions).groupby([*SUBJECT, "at_m"])
     ]
     lost_columns = ["distance_m", "targets", "lost_at_visibility_m", "held_from_visibility_m"]
     return Envelope(
         cells.rename(columns={"at_m": "distance_m"}).drop(columns=["median_m", "farthest_found_m"]),
         pd.DataFrame(reach),
-        pd.DataFrame(lost, columns=[*SUBJECT, *lost_columns, "rate_without_fog"]),
+        pd.DataFrame(
+            lost,
+            columns=[*SUBJECT, *lost_columns, "rate_without_fog", "model_low_m", "model_high_m"],
+        ),
     )
 
 
@@ -99,6 +110,31 @@ def _reach(cells: pd.DataFrame) -> dict[str, float]:
         "farthest_tested_m": cells.farthest_m.max(),
         "targets": cells.targets.sum(),
     }
+
+
+def _error(trials: Trials, targets: pd.DataFrame, parts: list[str]) -> tuple[float, float]:
+    if "sensor_model" not in trials.run.info or not is_modelled(targets).any():
+        return np.nan, np.nan
+    return visibility_error(trials.run, parts)
+
+
+def _reach_band(trials: Trials, row: dict[str, Any], targets: pd.DataFrame) -> dict[str, Any]:
+    """In weather, a reach goes with the visibility. None is claimed beyond what was tested."""
+    parts, band = parts_behind(trials.run, row["sensor"]), {}
+    for name, own in (("", parts), ("lidar_", ["lidar"])):
+        low, high = row[f"{name}reach_m"] * np.array(_error(trials, targets, own))
+        band[f"{name}model_low_m"] = low
+        band[f"{name}model_high_m"] = np.minimum(high, row["farthest_tested_m"])
+    has_lidar = ["lidar"] if np.isfinite(row["lidar_reach_m"]) else []
+    return band | {"unchecked": ", ".join(unchecked(trials.run, targets, parts + has_lidar))}
+
+
+def _lost_band(
+    trials: Trials, targets: pd.DataFrame, lost_m: float, held_m: float
+) -> tuple[float, float]:
+    """Return the visibilities between which a real sensor's limit may lie."""
+    low, high = _error(trials, targets, parts_behind(trials.run, targets.sensor.iloc[0]))
+    return lost_m / high, held_m / low
 
 
 def stopping_speed_kmh(distance_m: float, weather: str, options: ScoringOptions) -> float:

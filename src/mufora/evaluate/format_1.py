@@ -17,7 +17,7 @@ _NEW = {
     "detections": {"sensor", "object", "matched", "counts"},
     "labels": {"sensor", "object", "matched", "occlusion"},
     "sensors": set(),
-    "frames": {"sensor", "recorded_weather", *_ADDED.values()},
+    "frames": {"sensor", "recorded_weather", "added_leaves_per_m3", *_ADDED.values()},
 }
 COLUMNS = {name: [c for c in columns if c not in _NEW[name]] for name, columns in TABLES.items()}
 
@@ -56,7 +56,7 @@ def migrated(tables: dict[str, pd.DataFrame], info: dict[str, Any]) -> dict[str,
     hits = (label_of != UNMATCHED) & (found.score >= info["settings"]["threshold"])
     ids = np.append(labels.object.to_numpy(object), "")[label_of]
     changed = {
-        "frames": _with_conditions(frames),
+        "frames": _with_conditions(frames).assign(added_leaves_per_m3=np.nan),
         "detections": found.assign(object=pd.array(ids, str), matched=hits, counts=judged),
         "labels": labels.assign(matched=labels.index.isin(label_of[hits])),
     }

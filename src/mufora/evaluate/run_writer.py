@@ -25,6 +25,7 @@ from mufora.evaluate.tables import (
 )
 from mufora.files import STACK_LOG, atomic, read_json, require_new
 from mufora.options import Options
+from mufora.weather.sensor_model import load_sensor_model
 
 MAX_PROBLEMS = 200
 _LIBRARIES = (
@@ -87,6 +88,9 @@ class RunWriter:
             "settings": settings,
             "versions": versions(),
             "models": {},
+            "sensor_model": load_sensor_model(settings.get("sensor_model", "")).model_dump(
+                mode="json"
+            ),
             "inputs_hash": "",
             "inferences": 0,
             "problems": [],

@@ -8,8 +8,8 @@ OPTICAL_DEPTH_AT_VISIBILITY = math.log(20)  # Visibility is where contrast falls
 
 
 def rain_extinction_per_m(mmh: float) -> float:
-    """Of Marshall and Palmer's drops."""
-    return float(0.312e-3 * mmh**0.67)
+    """Marshall and Palmer's power law, at the level of natural rain: 994 m at 48 mm/h."""
+    return float(0.225e-3 * mmh**0.67)
 
 
 def main_weather(
@@ -47,6 +47,7 @@ class Conditions:
     """The visibility of the added fog alone. Infinite for learned fog, whose density is unknown."""
     added_rain_mmh: float | None = None
     added_snow_mmh: float | None = None
+    added_leaves_per_m3: float | None = None
     recorded_weather: str | None = None
     """What `weather` was before any was added."""
 

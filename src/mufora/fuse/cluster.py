@@ -8,6 +8,7 @@ from mufora.frames.arrays import lengths
 from mufora.frames.detections import iou
 from mufora.frames.floor import Floor
 from mufora.fuse.plausibility import IMPLAUSIBLE, SIZES_M, Sight, plausibility
+from mufora.weather.lidar import FOG_ECHOES_WITHIN_M
 
 MIN_POINTS = 3
 _SAME_OBJECT_IOU = 0.7
@@ -20,14 +21,14 @@ _DEPTHS_M = (np.arange(_BINS) + 0.5) * _BIN_M
 class Frustums:
     """The points above the floor, laid out in the image."""
 
-    def __init__(self, xyz: Array, lens: Lens, floor: Floor | None) -> None:
+    def __init__(self, xyz: Array, lens: Lens, floor: Floor | None, in_fog: bool = False) -> None:
         usable = (xyz[2] > 0.1) & (lengths(xyz) < _BINS * _BIN_M - 1)
         if floor is not None:
             usable &= floor.height_m(xyz) > 0.12 + 0.003 * xyz[2]
         self._xyz = xyz.compress(usable, axis=1)
         u, v = lens.project(self._xyz)
         self._u, self._v = u + 0.5, v + 0.5  # Boxes count from the first pixel's corner.
-        self._lens, self._floor = lens, floor
+        self._lens, self._floor, self._in_fog = lens, floor, in_fog
         self._claims: list[tuple[Array, Array]] = []
 
     def points_of(self, box: Array, label: str) -> Array | None:
@@ -55,7 +56,10 @@ class Frustums:
 
         # Fog, rain and walls go on beside the box. The object does not.
         left, right = count(across < -1), count(across > 1)
-        haze = np.minimum(*(np.convolve(side, _HAZE_WINDOW, "same") for side in (left, right)))
+        sides = np.array([np.convolve(side, _HAZE_WINDOW, "same") for side in (left, right)])
+        # One side may lie outside the LiDAR's view, and fog's echoes would then stand out.
+        is_echo = self._in_fog & (_DEPTHS_M[:size] < FOG_ECHOES_WITHIN_M)
+        haze = np.where(is_echo, sides.max(axis=0), sides.min(axis=0))
         haze = cv2.dilate(haze[None], np.ones((1, 21), np.uint8))[0]  # Its thin end is no object.
         beside = np.maximum(np.minimum(left, right), haze)
         within = count(inside)

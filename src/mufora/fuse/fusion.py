@@ -34,7 +34,8 @@ def fuse(frame: Frame, camera: str, found: Detections, threshold: float = 0.5) -
         return Fused(found)
     xyz = frame.points(camera)
     floor = fit_floor(xyz, view.up)
-    frustums, up = Frustums(xyz, view.lens, floor), view.up if floor is None else floor.up
+    frustums = Frustums(xyz, view.lens, floor, in_fog=frame.conditions.weather == "fog")
+    up = view.up if floor is None else floor.up
     nearest, counts, boxes = found.nearest_xyz.copy(), found.lidar_points.copy(), {}
     for i in sorted(wanted.tolist(), key=lambda i: -found.xyxy[i, 3]):
         box, label = found.xyxy[i], found.label[i]

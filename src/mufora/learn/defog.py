@@ -23,6 +23,9 @@ from mufora.pipeline.variants import variants
 from mufora.restore.dehaze import dark_channel
 from mufora.sources.opening import open_source
 from mufora.sources.sequence import Sequence
+from mufora.weather.camera import exposed_anew
+from mufora.weather.light import arrays
+from mufora.weather.sensor_model import load_sensor_model
 
 MIN_TRAVEL_M = 3.0
 MAX_VIEWS = {True: 24, False: 8}
@@ -40,6 +43,7 @@ class Fitting:
 
 def defog(options: Options, fitting: Fitting) -> tuple[Path, dict[str, Any]]:
     device = pick_device(options.detector.device)
+    camera = load_sensor_model(options.weather.sensor_model).camera
     views, truths, basis = _gather(options, fitting)
     with training_folder("defog", options, vars(fitting)) as (folder, info):
         torch.manual_seed(options.weather.seed)
@@ -49,12 +53,23 @@ def defog(options: Options, fitting: Fitting) -> tuple[Path, dict[str, Any]]:
         world = world[:, counts[cell.ravel()] > 2]  # A stray echo would become a wall.
         rays = [view.rays(world, device) for view in views]
         field, betas, lifted = fit(
-            views, rays, world, basis, fitting.steps, fitting.start_visibility_m, device
+            views,
+            rays,
+            world,
+            basis,
+            fitting.steps,
+            fitting.start_visibility_m,
+            device,
+            camera.gamma,
         )
         rows = []
         for view, own, truth, beta in zip(views, rays, truths, betas, strict=True):
             if not view.clear:
-                rows.append(_save(view, *render(field, lifted, own, view), truth, folder))
+                light, depth_m = render(field, lifted, own, view)
+                if basis != CLEAR:  # Which has given the field its exposure.
+                    light = exposed_anew(light, arrays().decode(view.image, camera.gamma), camera)
+                image = arrays().encode(light, camera.gamma)
+                rows.append(_save(view, image, depth_m, truth, folder))
                 estimate = None if basis == MEASURED else beta
                 rows[-1] |= {
                     "beta_per_m": estimate,
@@ -112,7 +127,7 @@ def _gather(options: Options, fitting: Fitting) -> tuple[list[PosedView], list[I
         >= MIN_TRAVEL_M
     ):
         return (
-            [replace(v, moving=True, held_out=i % _HOLD_EVERY == 2) for i, v in enumerate(views)],
+            [replace(v, held_out=i % _HOLD_EVERY == 2) for i, v in enumerate(views)],
             truths,
             MOTION,
         )

@@ -4,14 +4,14 @@ import numpy as np
 import torch
 
 from mufora.errors import InputError
-from mufora.frames import Array, Image
+from mufora.frames import Array
 from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
 from mufora.frames.lens import range_per_depth
 from mufora.learn.field import Field, Fog, Rays
 from mufora.learn.views import PosedView
 from mufora.progress import Progress
-from mufora.weather.light import LINEAR, arrays
-from mufora.weather.look import haziest_colour
+from mufora.weather.image_facts import haziest_colour
+from mufora.weather.light import linear_levels
 
 MOTION, CLEAR, MEASURED = "motion", "clear recording", "measured visibility"
 """What fixes the fog's density."""
@@ -26,6 +26,7 @@ def fit(
     steps: int,
     start_visibility_m: float,
     device: str,
+    gamma: float,
 ) -> tuple[Field, list[float], Fog]:
     used = [i for i, view in enumerate(views) if not view.held_out]
     pool = Rays(
@@ -35,7 +36,8 @@ def fit(
         )
     )
     colours, lidar_m = (
-        torch.cat(parts) for parts in zip(*(views[i].targets(device) for i in used), strict=True)
+        torch.cat(parts)
+        for parts in zip(*(views[i].targets(world, device, gamma) for i in used), strict=True)
     )
     owner = torch.cat([torch.full((len(rays[i].guide_m),), i, device=device) for i in used])
     # A return that disagrees with all scans together is fog, or seen past an edge.
@@ -48,7 +50,9 @@ def fit(
         np.quantile(world, [0.001, 0.999], axis=1), dtype=torch.float32, device=device
     )
     first = views[0].image
-    airlight = torch.tensor(LINEAR[haziest_colour(first)], device=device, requires_grad=True)
+    airlight = torch.tensor(
+        linear_levels(gamma)[haziest_colour(first)], device=device, requires_grad=True
+    )
     reference_m = float(lidar_m[ranged].median()) * (basis == MOTION)
     usual = colours[ranged].median(0).values if reference_m else 0.5 * airlight.detach()
     field = Field(low - 2, high + torch.tensor([10, 10, 8], device=device), usual)
@@ -63,10 +67,13 @@ def fit(
     # A drive has one fog. A static recording's changes, so each frame has its own.
     slot = torch.arange(len(views), device=device) * (basis != MOTION)
     foggy = torch.tensor([not view.clear for view in views], device=device)
+    # Each foggy view's gain and black level, since a camera re-exposes as the fog changes.
+    exposure = torch.zeros((len(views), 2), device=device, requires_grad=basis == CLEAR)
     groups = [
         {"params": field.parameters(), "lr": 0.02},
         {"params": [log_beta], "lr": 0.04},
         {"params": [airlight], "lr": 0.003},
+        {"params": [exposure], "lr": 0.01},
     ]
     optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
@@ -89,6 +96,8 @@ def fit(
             beta = torch.cat([beta[:half], beta[half:].detach()])
             veiled = Fog(beta, airlight, reference_m, beta).veil(colour, range_m)
             seen = (weight[..., None] * veiled).sum(1)
+            log_gain, black = (exposure * foggy[:, None])[owner[picks]].T[..., None]
+            seen = (seen - black) * log_gain.exp()
             colour_loss = torch.nn.functional.smooth_l1_loss(seen, colours[picks], beta=0.02)
             depth_loss = ((weight * range_m)[:half].sum(1) / lidar_m[picks[:half]] - 1).abs().mean()
             # No surface is darker than black, which bounds beta from above.
@@ -108,7 +117,8 @@ def fit(
 
 
 @torch.no_grad()
-def render(field: Field, fog: Fog, rays: Rays, view: PosedView) -> tuple[Image, Array]:
+def render(field: Field, fog: Fog, rays: Rays, view: PosedView) -> tuple[Array, Array]:
+    """Return planes of light without the fog, and the depth."""
     parts = []
     for start in range(0, len(rays.guide_m), 2**14):
         weight, colour, range_m = field(rays[start : start + 2**14])
@@ -118,4 +128,4 @@ def render(field: Field, fog: Fog, rays: Rays, view: PosedView) -> tuple[Image, 
             ).sum(1)
         )
     planes = torch.cat(parts).T.reshape(4, view.lens.height, view.lens.width).cpu().numpy()
-    return arrays().encode(planes[:3]), planes[3] / range_per_depth(view.lens)
+    return planes[:3], planes[3] / range_per_depth(view.lens)

@@ -10,15 +10,13 @@ from mufora.depth.completion import complete_depth
 from mufora.errors import InputError
 from mufora.frames import Array, Frame, Image, Lens
 from mufora.frames.arrays import lengths, transform
-from mufora.frames.floor import fit_floor
 from mufora.frames.lens import range_per_depth
 from mufora.learn.field import Rays
-from mufora.restore.outliers import filtered_clouds
-from mufora.weather.light import LINEAR
-from mufora.weather.look import haziest_colour
+from mufora.restore.outliers import without_fog_echoes
+from mufora.weather.image_facts import haziest_colour
+from mufora.weather.light import linear_levels
 
 FARTHEST_M = 100.0
-FOG_ECHOES_WITHIN_M = 9.0
 _VEIL_LEVELS = 2
 
 
@@ -30,7 +28,6 @@ class PosedView:
     world_from_camera: Array
     held_out: bool = False
     clear: bool = False
-    moving: bool = False
 
     @classmethod
     def of(cls, frame: Frame, moves: bool) -> "PosedView | None":
@@ -52,12 +49,9 @@ class PosedView:
 
     def points(self) -> Array:
         """Return the scan without the fog's echoes, in the camera's axes."""
-        xyz = filtered_clouds(self.frame).points(self.camera)
-        range_m, floor = lengths(xyz), fit_floor(xyz, self.frame.views[self.camera].up)
-        trusted = range_m < FARTHEST_M
-        if self.moving and floor:  # What stands there was, or will be, scanned from farther away.
-            trusted &= (range_m > FOG_ECHOES_WITHIN_M) | (np.abs(floor.height_m(xyz)) < 0.05)
-        return xyz[:, trusted]
+        frame = self.frame if self.clear else without_fog_echoes(self.frame)
+        xyz = frame.points(self.camera)
+        return xyz[:, lengths(xyz) < FARTHEST_M]
 
     def rays(self, world: Array, device: str) -> Rays:
         """Guided by the `world` points alone, so that a held-out view's image plays no part."""
@@ -88,11 +82,14 @@ class PosedView:
         apart = np.abs(smooth - haziest_colour(smooth).astype(int)).max(axis=2).ravel()
         return torch.tensor((apart > _VEIL_LEVELS) | self.clear, device=device)
 
-    def targets(self, device: str) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return each pixel's linear colour, and its LiDAR range or 0."""
-        xyz = self.points()
+    def targets(self, world: Array, device: str, gamma: float) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return each pixel's linear colour, and its range or 0.
+
+        Fog cuts a scan short, so the ranges come from the `world` points of all scans.
+        """
+        xyz = transform(np.linalg.inv(self.world_from_camera), world)
         seen, pixel = self.lens.pixels(xyz)
         range_m = np.zeros(self.lens.height * self.lens.width, np.float32)
         range_m[pixel] = lengths(xyz)[seen]
-        colour = cv2.LUT(self.image, LINEAR).reshape(-1, 3)
+        colour = cv2.LUT(self.image, linear_levels(gamma)).reshape(-1, 3)
         return torch.tensor(colour, device=device), torch.tensor(range_m, device=device)

@@ -30,6 +30,6 @@ def inputs_hash(source: Source, options: Options, more: Iterable[Path] = ()) -> 
 def _side_files(options: Options) -> Iterator[Path]:
     source, weather = options.source, options.weather
     names = [*source.truth.labels, source.truth.targets, source.readings.weather_log]
-    for name in filter(None, (*names, weather.depth_model, *weather.fog)):
+    for name in filter(None, (*names, weather.depth_model, weather.sensor_model, *weather.fog)):
         if isinstance(name, str):
             yield from files_in(Path(name)) or [Path(name)]

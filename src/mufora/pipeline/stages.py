@@ -20,6 +20,7 @@ from mufora.sources.readings import Readings
 from mufora.sources.sequence import Sequence
 from mufora.sources.weather_log import read_weather_log
 from mufora.weather.medium import MIN_VISIBILITY_M, Medium
+from mufora.weather.sensor_model import load_sensor_model
 from mufora.weather.stage import add_weather
 from mufora.weather.weather import Weather
 
@@ -30,6 +31,7 @@ class Stages:
     ) -> None:
         """`logs` says how to read a visibility log that is given as fog."""
         self._options, self._wanted_device = options, device
+        self._sensors = load_sensor_model(options.sensor_model)
         self._profiles: dict[str, Readings] = {}
         self._learned: dict[str, Callable[[Frame], Frame]] = {}
         for fog in options.fog:
@@ -62,7 +64,7 @@ class Stages:
         weathered: dict[Variant, Frame] = {Variant(): frame}
         results = []
         for variant in variants:
-            weather = Variant(variant.fog, variant.rain, variant.snow)
+            weather = Variant(variant.fog, variant.rain, variant.snow, variant.leaves)
             if weather not in weathered:
                 changed = self._weather(frame if weather.is_learned else deep, weather, sequence)
                 weathered[weather] = _as_published(changed, frame)
@@ -106,6 +108,8 @@ class Stages:
         if isinstance(variant.fog, str) and variant.is_learned:
             return self._learned[variant.fog](frame)
 
+        options = self._options
+
         def medium_at(stamp_ns: int) -> Medium:
             fog = variant.fog
             if isinstance(fog, str):  # The log is stretched over the sequence.
@@ -114,9 +118,13 @@ class Stages:
                     sequence.progress(stamp_ns) if sequence else 0,
                 )
                 fog = max(float(values[round(progress * (len(values) - 1))]), MIN_VISIBILITY_M)
-            return Medium(fog, variant.rain or 0, variant.snow or 0, self._options.patchiness)
+            rates = variant.rain or 0, variant.snow or 0
+            return Medium(fog, *rates, options.patchiness, variant.leaves or 0)
 
-        return add_weather(frame, Weather(medium_at, self._options.seed, self._device))
+        weather = Weather(
+            medium_at, options.seed, self._device, self._sensors, None, options.lens_drops
+        )
+        return add_weather(frame, weather)
 
     def _restore(self, frame: Frame, variant: Variant) -> Frame:
         if variant.blank:
@@ -128,7 +136,7 @@ class Stages:
                 {n: dehaze.dark_channel(v.image) for n, v in frame.views.items()}
             )
         if variant.dehaze == "physical":
-            return dehaze.physical_frame(frame, self._depth)
+            return dehaze.physical_frame(frame, self._depth, self._sensors.camera)
         return frame
 
 

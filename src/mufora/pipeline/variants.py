@@ -19,6 +19,7 @@ class Variant:
     """A visibility, or the path of a log or of a learned model."""
     rain: float | None = None
     snow: float | None = None
+    leaves: float | None = None
     dehaze: str | None = None
     lidar_filter: bool = False
     tile: int | None = None
@@ -27,7 +28,7 @@ class Variant:
 
     @property
     def adds_weather(self) -> bool:
-        return bool(self.fog or self.rain or self.snow)
+        return bool(self.fog or self.rain or self.snow or self.leaves)
 
     @property
     def is_learned(self) -> bool:
@@ -56,6 +57,7 @@ def weathers(options: WeatherOptions) -> list[Variant]:
         *(Variant(fog=fog) for fog in options.fog),
         *(Variant(rain=mmh) for mmh in options.rain),
         *(Variant(snow=mmh) for mmh in options.snow),
+        *(Variant(leaves=count) for count in options.leaves),
     ]
 
 

@@ -72,6 +72,8 @@ def _reach_note(options: ScoringOptions) -> str:
     return (
         "Reach is the farthest object found up to which every tested distance has a "
         f"{envelope.REQUIRED_RATE:.0%} detection rate; low and high bound it at 95% confidence. "
+        "Apart from that, model low and high are what the plausible sensor models span in modelled "
+        "weather: the figure times the sensor model's error in visibility. "
         f"The stopping speed comes from the low bound alone. It assumes {options.reaction:g} s to "
         f"react, then braking at {f'{options.braking:g} m/s²' if options.braking else usual}."
     )

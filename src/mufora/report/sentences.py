@@ -6,6 +6,7 @@ import pandas as pd
 
 from mufora.evaluate.envelope import REQUIRED_RATE
 from mufora.evaluate.metrics import Rate, rates, reported
+from mufora.evaluate.model_error import parts_behind, uncalibrated, unchecked, visibility_error
 from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
 from mufora.evaluate.run import Run
 from mufora.frames.rig import VEHICLE
@@ -76,14 +77,20 @@ def _reach(subject: tuple[Any, ...], analysis: Analysis) -> str:
         best = reach.loc[reach.reach_low_m.idxmax()]
         return (
             f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in {_air(best.condition)} "
-            f"({counted(best.objects, 'object')})."
+            f"({counted(best.objects, 'object')}).{_band(best)}"
         )
     best = reach.loc[reach.reach_m.idxmax()]
     end = ", the farthest tested" if best.reach_m == best.farthest_tested_m else ""
     return (
         f" Its best reach is {best.reach_m:.4g} m in {_air(best.condition)}{end}, on too little "
-        f"data to show a rate of {rate}."
+        f"data to show a rate of {rate}.{_band(best)}"
     )
+
+
+def _band(reach: Any) -> str:
+    if pd.isna(reach.model_low_m):
+        return ""
+    return f" Other sensor models give {reach.model_low_m:.3g} to {reach.model_high_m:.3g} m."
 
 
 def _reported(reports: pd.DataFrame, analysis: Analysis) -> str:
@@ -172,11 +179,27 @@ def left_out(run: Run) -> list[str]:
     notes += [
         f"Treat the rows as not repeatable: {why}." for why in run.info.get("not_repeatable", ())
     ]
+    notes += _weather_model(run)
     notes += _scope(run) + run.info.get("notes", [])
     problems = run.info["problems"]
     notes += [f"Problem: {problem}." for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
         notes.append(f"The report lists {len(problems) - _MAX_PROBLEMS} more.")
+    return notes
+
+
+def _weather_model(run: Run) -> list[str]:
+    notes = []
+    if parts := uncalibrated(run):
+        low, high = visibility_error(run, parts)
+        notes.append(
+            f"The weather model is uncalibrated for the {' and '.join(parts)}: a real one may see "
+            f"in 100 m visibility what it sees in {100 * low:.0f} to {100 * high:.0f} m. "
+            "`mufora calibrate` narrows that."
+        )
+    read = [part for sensor in run.frames.sensor.unique() for part in parts_behind(run, sensor)]
+    if names := unchecked(run, run.frames, read):
+        notes.append(f"No real data has checked: {', '.join(names)}.")
     return notes
 
 

@@ -10,9 +10,11 @@ from mufora.depth.guided import grey, guided_upsample
 from mufora.frames import Array, Frame, Image, Lens
 from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
 from mufora.frames.lens import range_per_depth
-from mufora.restore.outliers import filtered_clouds
-from mufora.weather.light import LINEAR, arrays
-from mufora.weather.look import assumed_lens, darkest_channel, haziest_colour, noise_levels
+from mufora.restore.outliers import without_fog_echoes
+from mufora.weather.camera import exposed_anew
+from mufora.weather.image_facts import assumed_lens, darkest_channel, haziest_colour, noise_levels
+from mufora.weather.light import arrays, linear_levels
+from mufora.weather.sensor_model import CameraModel
 
 MAX_NOISE_LEVELS = 8.0
 """The gain stops where it would raise the sensor's noise past this, in 8-bit levels."""
@@ -45,30 +47,31 @@ def dark_channel(image: Image, removed: float = HAZE_REMOVED) -> Image:
     return cv2.merge(planes)
 
 
-def physical(image: Image, depth_m: Array, lens: Lens, visibility_m: float) -> Image:
+def physical(
+    image: Image, depth_m: Array, lens: Lens, visibility_m: float, model: CameraModel
+) -> Image:
     """Invert the veil that this visibility lays over these depths, in linear light."""
     optical_depth = depth_m * range_per_depth(lens) * (OPTICAL_DEPTH_AT_VISIBILITY / visibility_m)
-    transmission, light = np.exp(-optical_depth), arrays().decode(image)
-    airlight = _airlight(image, light, transmission)[:, None, None]
-    light -= airlight
+    transmission, foggy = np.exp(-optical_depth), arrays().decode(image, model.gamma)
+    airlight = _airlight(image, foggy, transmission, model.gamma)[:, None, None]
+    light = foggy - airlight
     # Depth and visibility are never exact. No surface is darker than black, which bounds the gain.
-    blackest = cv2.blur((-light / airlight).max(axis=0), (3, 3))
-    light /= np.maximum(np.maximum(transmission, blackest * 1.02), least_transmission(image)).clip(
-        None, 1
-    )
-    return arrays().encode(light + airlight)
+    black = -model.veil_removed * np.quantile(foggy[:, ::4, ::4], 0.02)
+    blackest = cv2.blur((light / (black - airlight)).max(axis=0), (3, 3))
+    light /= np.maximum(np.maximum(transmission, blackest), least_transmission(image)).clip(None, 1)
+    return arrays().encode(exposed_anew(light + airlight, foggy, model), model.gamma)
 
 
-def _airlight(image: Image, light: Array, transmission: Array) -> Array:
+def _airlight(image: Image, light: Array, transmission: Array, gamma: float) -> Array:
     """Take the colour of the pixels that are nearly all veil, if there are any."""
     coarse = transmission[::4, ::4]
     veiled = coarse <= min(0.1, np.quantile(coarse, 0.03))
     if veiled.sum() < 20:
-        return np.asarray(LINEAR[haziest_colour(image)].clip(1e-4))
+        return np.asarray(linear_levels(gamma)[haziest_colour(image)].clip(1e-4))
     return np.asarray(np.median(light[:, ::4, ::4][:, veiled], axis=1).clip(1e-4))
 
 
-def physical_frame(frame: Frame, with_depth: Callable[[Frame], Frame]) -> Frame:
+def physical_frame(frame: Frame, with_depth: Callable[[Frame], Frame], model: CameraModel) -> Frame:
     """Dehaze the images with what a vehicle has: its LiDAR in this fog, and a visibility."""
     visibility_m = frame.conditions.visibility_smoothed_m
     if not frame.views or (
@@ -80,7 +83,7 @@ def physical_frame(frame: Frame, with_depth: Callable[[Frame], Frame]) -> Frame:
             "--dehaze physical left frames without a visibility as they are; give --weather-log"
         )
         return replace(frame, problems=(*frame.problems, problem))
-    sensed = filtered_clouds(frame)
+    sensed = without_fog_echoes(frame)
     if any(scan.base_from_cloud is not None for scan in frame.scans.values()):
         sensed = replace(
             sensed, views={n: replace(v, depth_m=None) for n, v in frame.views.items()}
@@ -88,5 +91,5 @@ def physical_frame(frame: Frame, with_depth: Callable[[Frame], Frame]) -> Frame:
     images = {}
     for name, view in with_depth(sensed).views.items():
         assert view.depth_m is not None
-        images[name] = physical(view.image, view.depth_m, assumed_lens(view), visibility_m)
+        images[name] = physical(view.image, view.depth_m, assumed_lens(view), visibility_m, model)
     return frame.with_images(images)

@@ -10,11 +10,12 @@ import numpy as np
 
 from mufora.frames import Array, Cloud, Frame
 from mufora.frames.arrays import columns, intensity, lengths, without
+from mufora.weather.lidar import FOG_ECHOES_WITHIN_M, Beams
 
-MAX_CLUTTER_RANGE_M = 12.0
-"""The weather's echo does not clear the noise from farther away."""
+MAX_CLUTTER_RANGE_M, _MAX_DIM_CLUTTER_RANGE_M = 12.0, 25.0
+"""Nine in ten echoes of rain and snow are nearer than the first. Beyond, only dim ones go."""
 _RANGE_STEP = 0.03
-_POINTS_PER_CELL = 4.0
+_POINTS_PER_CELL, _LEAST_BEAMS = 4.0, 8
 _COARSE_RAD = np.radians(3)
 _TABLE = 2**21
 _STRIDES = (1, 1031, 412_009)  # Far enough apart that few occupied cells share a slot.
@@ -39,13 +40,16 @@ def find_clutter(cloud: Cloud, origin: Array | None = None) -> Array:
     covered = np.count_nonzero(np.bincount(_slots([angle / _COARSE_RAD for angle in angles])))
     cell_rad = float(_COARSE_RAD * np.sqrt(_POINTS_PER_CELL * covered / len(valid)))
     direction = [angle / cell_rad for angle in angles]
-    near = np.flatnonzero(range_m < MAX_CLUTTER_RANGE_M)
+    brightness, dim = intensity(cloud), np.zeros(len(valid), bool)
+    if brightness is not None:
+        dim = brightness[valid] < _DIM * np.median(brightness[valid][::7])
+    near = np.flatnonzero(range_m < np.where(dim, _MAX_DIM_CLUTTER_RANGE_M, MAX_CLUTTER_RANGE_M))
     # Drops are a scattered minority in their direction, where a surface is most of it.
-    share = _around([*direction, np.log(range_m) / _RANGE_STEP], near) / _around(direction, near)
+    beams = _around(direction, near).clip(_LEAST_BEAMS)  # Against the sky, most have no return.
+    share = _around([*direction, np.log(range_m) / _RANGE_STEP], near) / beams
     least: Array | float = _LEAST_SHARE
-    if (brightness := intensity(cloud)) is not None:
-        dim = brightness[valid[near]] < _DIM * np.median(brightness[valid][::7])
-        least = np.where(dim, _LEAST_SHARE_IF_DIM, _LEAST_SHARE_IF_BRIGHT)
+    if brightness is not None:
+        least = np.where(dim[near], _LEAST_SHARE_IF_DIM, _LEAST_SHARE_IF_BRIGHT)
     clutter[valid[near]] = share < least
     return clutter
 
@@ -73,3 +77,14 @@ def filtered_clouds(frame: Frame) -> Frame:
     return frame.with_clouds(
         {n: without(s.cloud, find_clutter(s.cloud, s.origin)) for n, s in scans}
     )
+
+
+def without_fog_echoes(frame: Frame) -> Frame:
+    """For depth in fog, whose echoes are as dense as a surface: keep only the road close by."""
+    clouds = {}
+    for name, scan in frame.scans.items():
+        if scan.origin is not None:
+            beams = Beams(scan)
+            is_near = (beams.range_m < FOG_ECHOES_WITHIN_M) & (beams.road_cosine == 0)
+            clouds[name] = without(scan.cloud, is_near)
+    return frame.with_clouds(clouds)

@@ -34,16 +34,22 @@ class Relay(Node):
     def _configure(self, changed: dict[str, Any]) -> None:
         options = Options.load(**self._options.as_parameters() | changed)
         weather, remedies = options.weather, options.remedies
-        choices: list[Any] = [weather.fog, weather.rain, weather.snow, remedies.dehaze]
+        choices: list[Any] = [
+            weather.fog,
+            weather.rain,
+            weather.snow,
+            weather.leaves,
+            remedies.dehaze,
+        ]
         if any(len(several) > 1 for several in choices):
             raise InputError(
                 f"{self.NAME} takes one value per parameter; `mufora benchmark` sweeps"
             )
-        fog, rain, snow, dehaze = (next(iter(several), None) for several in choices)
+        fog, rain, snow, leaves, dehaze = (next(iter(several), None) for several in choices)
         self._stages = Stages.of(options)
         self._options, self._variant = (
             options,
-            Variant(fog, rain, snow, dehaze, remedies.lidar_filter),
+            Variant(fog, rain, snow, leaves, dehaze, remedies.lidar_filter),
         )
 
     def published(self, frame: Frame) -> None:

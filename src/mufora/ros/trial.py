@@ -10,7 +10,7 @@ from mufora.errors import InputError, RunError
 from mufora.files import STACK_LOG, new_run_folder
 from mufora.lockstep.machine import Lockstep
 from mufora.lockstep.topology import Topology
-from mufora.messages import topics
+from mufora.messages import cdr, topics
 from mufora.options import Options
 from mufora.playback.playlist import Playlist
 from mufora.ros.clock import Clock
@@ -45,6 +45,7 @@ class Trial:
         self._in_clear_air = {
             t: why for t, why in playlist.in_clear_air().items() if not wanted or t in wanted
         }
+        self._types = playlist.topics
         self._stack: Stack | None = None
         self._log = new_run_folder(options.output.out).absolute() / STACK_LOG
         self._before_stack: set[bytes] = set()
@@ -111,6 +112,11 @@ class Trial:
                     f"{min(readers)} subscribes to {topic}, which shows the labels; a stack on "
                     "trial may not read it"
                 )
+
+    def sensors_read(self) -> list[str]:
+        """Return the kinds of sensor that the stack reads."""
+        read = (topic for topic in self._sensors_on if self.lockstep.topology.readers([topic]))
+        return sorted({"camera" if self._types[t].type in cdr.IMAGES else "lidar" for t in read})
 
     def notes(self) -> list[str]:
         """Say what the stack did not get."""

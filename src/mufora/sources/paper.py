@@ -40,7 +40,7 @@ class Window:
 
 def paper_options(options: Options) -> Options:
     weather = options.weather
-    if weather.fog or weather.rain or weather.snow or options.source.frames:
+    if weather.fog or weather.rain or weather.snow or weather.leaves or options.source.frames:
         raise InputError(
             "--protocol paper: samples recorded weather itself; drop --fog, --rain, "
             "--snow and --frames"

@@ -1,35 +1,39 @@
-"""Weather in a point cloud. Each beam reports its strongest echo, if that clears the noise."""
+"""Weather in a point cloud. A beam keeps its return while the echo clears the threshold."""
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr
 
-from mufora.frames import Array, Cloud, Frame
+from mufora.frames import Array, Cloud, Frame, Scan
 from mufora.frames.arrays import (
     BRIGHTNESS_FIELDS,
-    RANGE_FIELDS,
     columns,
-    copied,
     fields_among,
     intensity,
     lengths,
     without,
 )
 from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
-from mufora.weather.medium import Medium, Particles
+from mufora.frames.floor import fit_floor
+from mufora.weather.beams import empty_beams, grid_directions, set_field, with_ranges
+from mufora.weather.medium import Medium
+from mufora.weather.sensor_model import LidarModel, load_sensor_model
 from mufora.weather.weather import Weather
 
-FLOOR = 0.9 / 200**2
-"""The weakest echo that counts, as reflectivity over range squared: white at 200 m."""
-DIVERGENCE_RAD = 3e-3
-MIN_RANGE_M = 1.5
-TYPICAL_REFLECTIVITY = 0.25
-_LIGHT_M_PER_S = 299_792_458.0
-_PULSE_S = 20e-9
-_TARGET_BACKSCATTER = 1e-6 / math.pi
-_FOG_RANGES_M = np.arange(0, 20.01, 0.1)  # The fog's echo peaks before 5 m and then dies away.
+TYPICAL_REFLECTIVITY, _WHITE = 0.25, 0.9
+_SPREAD_WITH_INTENSITY = 0.6
+"""Intensity tells the surface, which is most of what makes beams differ."""
+_ROAD_HEIGHT_M, _ROAD_TILT = 0.12, 0.006
+_CLUTTER_FROM_VISIBILITY_M = 60.0
+"""In thinner fog than about this, its own echo is too weak to be reported."""
+_CLUTTER_RANGES = {"fog": (1.39, 0.2), "rain": (1.362, 0.784), "snow": (1.433, 0.787)}
+"""The mean and spread of their logarithm: Hahner's peak, and Linnhoff's fits."""
+FOG_ECHOES_WITHIN_M = 7.5
+_NEAREST_M, _CLUTTER_BRIGHTNESS, _JITTER_M = 0.5, 0.05, 0.06
+_BEAM_BIASES = np.random.default_rng(0).standard_normal(2**16).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -41,126 +45,202 @@ class Returns:
     """For each point that came in, whether its beam still has a return."""
 
 
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """What each beam hits in clear air."""
+
+    range_m: Array
+    road_cosine: Array
+    brightness: Array | None
+
+    def __getitem__(self, chosen: Array) -> "Surfaces":
+        brightness = None if self.brightness is None else self.brightness[chosen]
+        return Surfaces(self.range_m[chosen], self.road_cosine[chosen], brightness)
+
+    def chances(self, medium: Medium, model: LidarModel) -> Array:
+        """Return how likely each return is to last, given that it was there in clear air."""
+        on_road, spread = self.road_cosine > 0, model.spread
+        echo = np.where(on_road, model.road * self.road_cosine, 1) * TYPICAL_REFLECTIVITY
+        if self.brightness is not None:
+            echo, spread = echo * self.brightness, spread * _SPREAD_WITH_INTENSITY
+        floor = _WHITE / model.reach_m**2
+        margin = np.log(echo / (floor * self.range_m**2), dtype=np.float32)
+        loss = 2 * medium.extinction_per_m * self.range_m + math.log(
+            math.hypot(1, _rise(medium, model) / floor)
+        )
+        loss -= on_road * np.float32(medium.wetness * math.log(model.wet_road))
+        # A return that should have been too weak shows a brighter surface than we took it for.
+        margin = np.maximum(margin, 0)
+        return np.asarray(np.exp(log_ndtr((margin - loss) / spread) - log_ndtr(margin / spread)))
+
+
+@dataclass(frozen=True, eq=False)
+class Beams:
+    """A clear scan's beams."""
+
+    scan: Scan
+
+    @cached_property
+    def start(self) -> Array:
+        assert self.scan.origin is not None
+        return self.scan.origin.astype(np.float32)[:, None]
+
+    @cached_property
+    def up(self) -> Array:
+        placed = self.scan.base_from_cloud
+        return (np.eye(4) if placed is None else placed)[2, :3].astype(np.float32)
+
+    @cached_property
+    def xyz(self) -> Array:
+        """From the start. Zero for a beam without a return, which is NaN or zero in the cloud."""
+        points = columns(self.scan.cloud)
+        return np.where(
+            np.isfinite(points.sum(axis=0)) & points.any(axis=0), points - self.start, 0
+        )
+
+    @cached_property
+    def range_m(self) -> Array:
+        return lengths(self.xyz).clip(1e-3)
+
+    @cached_property
+    def valid(self) -> Array:
+        return np.asarray(self.range_m > 0.01)
+
+    @cached_property
+    def directions(self) -> Array:
+        return np.asarray(self.xyz / self.range_m)
+
+    @cached_property
+    def road_cosine(self) -> Array:
+        """Of the angle at which each beam meets the road, or 0 if it does not."""
+        floor = fit_floor(self.xyz[:, self.valid], self.up)
+        if floor is None:
+            return np.zeros_like(self.range_m)
+        on_it = np.abs(floor.height_m(self.xyz)) < _ROAD_HEIGHT_M + _ROAD_TILT * self.range_m
+        return np.where(on_it, np.minimum(floor.camera_height_m / self.range_m, 1), 0)
+
+    @cached_property
+    def brightness(self) -> Array | None:
+        """Over what is typical of its kind: drivers differ in how they correct the road's."""
+        values, on_road = intensity(self.scan.cloud), self.road_cosine > 0
+        if values is None or (values[self.valid] == values[self.valid][:1]).all():
+            return None
+        typical = np.where(on_road, _typical(values[on_road]), _typical(values[~on_road]))
+        return np.asarray((values / typical.clip(1e-9)).clip(0.2, 10), np.float32)
+
+    @cached_property
+    def surfaces(self) -> Surfaces:
+        return Surfaces(self.range_m, self.road_cosine, self.brightness)
+
+
+def _rise(medium: Medium, model: LidarModel) -> float:
+    """Return how far fog's own echo raises the threshold, so that `fog_reach` holds."""
+    if not medium.visibility_m:
+        return 0.0
+    dimming = math.exp(-2 * OPTICAL_DEPTH_AT_VISIBILITY * model.fog_reach)
+    return TYPICAL_REFLECTIVITY * dimming / (model.fog_reach * medium.visibility_m) ** 2
+
+
+def clutter_chances(medium: Medium, model: LidarModel) -> dict[str, float]:
+    """Return per beam how likely each weather's echo is. Fog's counts only without another."""
+    density = (_CLUTTER_FROM_VISIBILITY_M / (medium.visibility_m or math.inf)) ** 2
+    return {
+        "fog": model.fog_clutter * -math.expm1(-density),
+        "rain": -math.expm1(-model.rain_clutter * medium.rain_mmh),
+        "snow": -math.expm1(-model.snow_clutter * medium.snow_mmh),
+    }
+
+
 def in_clouds(frame: Frame, weather: Weather) -> Frame:
     """A cloud whose beams start at an unknown place cannot be changed, and is left out."""
-    scans = {}
+    scans, model = {}, weather.sensors.lidar
+    if frame.conditions.rain_rate_mmh or frame.conditions.weather == "rain":
+        model = model.model_copy(update={"wet_road": 1})  # It is wet already.
     for name, scan in frame.scans.items():
-        if scan.origin is not None:
-            medium, rng = (
-                weather.medium_at(scan.stamp_ns),
-                weather.rng(frame.sequence, name, scan.stamp_ns),
-            )
-            returns = weather_cloud(scan.cloud, medium, rng, origin=scan.origin)
-            scans[name] = replace(scan, cloud=returns.cloud)
+        medium = weather.medium_at(scan.stamp_ns)
+        if scan.origin is not None and medium.extinction_per_m:
+            rng = weather.rng(frame.sequence, name, scan.stamp_ns)
+            scans[name] = replace(scan, cloud=weather_scan(scan, medium, rng, model).cloud)
+        elif scan.origin is not None:
+            scans[name] = scan
     return replace(frame, scans=scans)
 
 
-@lru_cache(maxsize=64)
-def fog_echo(fog_per_m: float) -> Array:
-    """Return the fog's echo at each of `_FOG_RANGES_M`: the pulse convolved with the medium."""
-    step_s = 2 * _PULSE_S / 200
-    delay_s = (np.arange(200) + 0.5) * step_s
-    range_m = (_FOG_RANGES_M[:, None] - _LIGHT_M_PER_S * delay_s / 2).clip(0.1)
-    overlap = ((range_m - 0.9) / 0.1).clip(0, 1)  # Of the sender's and the receiver's views.
-    pulse = np.sin(np.pi * delay_s / (2 * _PULSE_S)) ** 2
-    integral = (pulse * np.exp(-2 * fog_per_m * range_m) * overlap / range_m**2).sum(1) * step_s
-    backscatter = 0.046 * fog_per_m / OPTICAL_DEPTH_AT_VISIBILITY
-    return np.asarray(integral * backscatter / _TARGET_BACKSCATTER)
-
-
-def weather_cloud(
-    cloud: Cloud,
-    medium: Medium,
-    rng: np.random.Generator,
-    floor: float = FLOOR,
-    origin: Array | None = None,
+def weather_scan(
+    scan: Scan, medium: Medium, rng: np.random.Generator, model: LidarModel | None = None
 ) -> Returns:
-    """`floor=0` is Hahner et al.'s fog model: no return is lost, and intensities are whole."""
-    xyz, brightness = columns(cloud), intensity(cloud)
-    start = np.zeros((3, 1), "f4") if origin is None else origin.astype("f4")[:, None]
-    beams_xyz = xyz - start if start.any() else xyz
-    range_m = np.nan_to_num(lengths(beams_xyz), posinf=0)
-    valid = (range_m > 0.01) & xyz.any(axis=0)  # Beams without a return are NaN or zero.
-    range_m[~valid] = 1
-    reflectivity = np.full_like(range_m, TYPICAL_REFLECTIVITY)
-    if brightness is not None:
-        reflectivity = (brightness * (TYPICAL_REFLECTIVITY / _typical(brightness))).clip(0.05, 1)
-    # Every point was seen in clear air, whatever its reflectivity seems to be.
-    clear_echo = np.maximum(reflectivity / range_m**2, np.float32(1.2 * floor))
-    dimming = np.exp(range_m * np.float32(-2 * medium.extinction_per_m))
-    echo, new_range_m = clear_echo * dimming, range_m.copy()
-    if floor:
-        # Only the jitter that the weaker echo adds to the recorded one.
-        spread_m = 0.09 * np.sqrt(floor / 2 * (1 / np.maximum(echo, floor) - 1 / clear_echo))
-        new_range_m += spread_m * rng.standard_normal(len(echo), np.float32)
-    clutter = np.zeros(len(echo), bool)
-    if medium.fog_per_m:
-        rival = dimming
-        if not floor and brightness is not None:
-            rival = np.where(
-                brightness > 0, np.rint(dimming * brightness) / brightness.clip(1e-9), np.inf
-            )
-        beams, at_m, strength = _fog_wins(medium.fog_per_m, range_m, rival, floor, rng)
-        clutter[beams], new_range_m[beams], echo[beams] = True, at_m, strength
-    for kind in medium.particles:
-        beams, at_m, strength = _particle_echoes(kind, medium, len(echo), floor or FLOOR, rng)
-        wins = (strength > echo[beams]) & (at_m < range_m[beams])
-        beams = beams[wins]
-        clutter[beams], new_range_m[beams], echo[beams] = True, at_m[wins], strength[wins]
-    kept, clutter = (echo >= floor) | ~valid, clutter & valid
-    stretch, changed = np.where(valid, new_range_m / range_m, 1), copied(cloud)
-    for axis, moved in zip("xyz", np.where(valid, beams_xyz * stretch + start, xyz), strict=True):
-        changed[axis] = moved.reshape(cloud.shape)
-    for name in fields_among(cloud, RANGE_FIELDS):
-        _set(changed, name, cloud[name].ravel() * stretch)
+    model, beams, cloud = model or load_sensor_model().lidar, Beams(scan), scan.cloud
+    chances, clutter_chance = beams.surfaces.chances(medium, model), clutter_chances(medium, model)
+    # Half of the spread stays with a direction, so a surface does not flicker as a whole.
+    place = (beams.directions * 600).astype(np.int32)
+    bias = _BEAM_BIASES[(place[0] * 7919 + place[1] * 104729 + place[2] * 1299709) & 0xFFFF]
+    luck = ndtr((bias + rng.standard_normal(len(bias), np.float32)) * np.float32(0.5**0.5))
+    lasts = (luck <= chances) & beams.valid
+    # Only the jitter that a weaker echo adds to the recorded one.
+    range_m = beams.range_m + _JITTER_M * (1 - chances) * rng.standard_normal(len(luck), np.float32)
+    directions, is_beam = beams.directions, beams.valid
+    if cloud.ndim == 2 and len(cloud) > 1:
+        directions = grid_directions(
+            directions.reshape(3, *cloud.shape), is_beam.reshape(cloud.shape)
+        )
+        directions = directions.reshape(3, -1)
+        is_beam = np.asarray(directions.any(axis=0))
+    clutter = np.zeros(len(luck), bool)
+    for kind, chance in clutter_chance.items():
+        struck = rng.choice(len(luck), rng.binomial(len(luck), chance), replace=False)
+        at_m = _clutter_ranges_m(kind, len(struck), rng)
+        wins = is_beam[struck] & ((at_m < beams.range_m[struck]) | ~beams.valid[struck])
+        if kind == "fog":
+            wins &= ~lasts[struck]
+        clutter[struck[wins]], range_m[struck[wins]] = True, at_m[wins]
+    changed = _with_returns(beams, directions, range_m, lasts, clutter, medium)
+    kept = lasts | clutter | ~beams.valid
+    changed = without(changed, ~kept)
+    if cloud.ndim == 2:
+        return Returns(changed, clutter, kept)
+    more = _on_empty_beams(beams, clutter_chance, rng)
+    points = np.concatenate([a.view(f"V{cloud.dtype.itemsize}") for a in (changed, more)])
+    return Returns(points.view(cloud.dtype), np.append(clutter[kept], [True] * len(more)) > 0, kept)
+
+
+def _clutter_ranges_m(kind: str, count: int, rng: np.random.Generator) -> Array:
+    return rng.lognormal(*_CLUTTER_RANGES[kind], count).clip(_NEAREST_M).astype(np.float32)
+
+
+def _with_returns(
+    beams: Beams, directions: Array, range_m: Array, lasts: Array, clutter: Array, medium: Medium
+) -> Cloud:
+    cloud = beams.scan.cloud
+    stretch = range_m / beams.range_m
+    changed = with_ranges(cloud, directions * beams.range_m, beams.start, stretch, lasts | clutter)
+    dimming = np.exp(beams.range_m * np.float32(-2 * medium.extinction_per_m))
     for name in fields_among(cloud, BRIGHTNESS_FIELDS):
         values = np.nan_to_num(cloud[name].ravel().astype(np.float32))
-        as_clutter = (echo * new_range_m**2).clip(0, 1) * (_typical(values) / TYPICAL_REFLECTIVITY)
-        _set(changed, name, np.where(clutter, as_clutter, np.where(valid, dimming, 1) * values))
-    return Returns(without(changed, ~kept), clutter if cloud.ndim == 2 else clutter[kept], kept)
+        faint = _CLUTTER_BRIGHTNESS * _typical(values)
+        set_field(changed, name, np.where(clutter, faint, np.where(lasts, dimming, 1) * values))
+    return changed
+
+
+def _on_empty_beams(beams: Beams, chances: dict[str, float], rng: np.random.Generator) -> Cloud:
+    """Return the weather's echoes on beams that had no return, such as those into the sky."""
+    cloud, valid, total = beams.scan.cloud, np.flatnonzero(beams.valid), sum(chances.values())
+    if not total or not len(valid):
+        return cloud[:0]
+    directions, like = empty_beams(beams.directions[:, valid], beams.up, min(total, 1), rng)
+    counts = rng.multinomial(len(like), np.array(list(chances.values())) / total)
+    at_m = np.concatenate(
+        [_clutter_ranges_m(k, n, rng) for k, n in zip(chances, counts, strict=True)]
+    )
+    like_m, every = beams.range_m[valid[like]], np.ones(len(like), bool)
+    copies = cloud.view(f"V{cloud.dtype.itemsize}")[valid[like]].view(cloud.dtype)
+    more = with_ranges(
+        copies, directions * like_m, beams.start, rng.permutation(at_m) / like_m, every
+    )
+    for name in fields_among(cloud, BRIGHTNESS_FIELDS):
+        set_field(more, name, every * (_CLUTTER_BRIGHTNESS * _typical(np.nan_to_num(cloud[name]))))
+    return more
 
 
 def _typical(brightness: Array) -> float:
-    lit = brightness[brightness != 0][::7]
+    lit = brightness[::3][brightness[::3] != 0]
     return float(np.median(lit)) if len(lit) else 0.0
-
-
-def _set(cloud: Cloud, name: str, values: Array) -> None:
-    kind = cloud.dtype[name]
-    if kind.kind in "iu":
-        values = np.rint(values).clip(0, min(np.iinfo(kind).max, 2**24))
-    cloud[name] = values.reshape(cloud.shape)
-
-
-def _fog_wins(
-    fog_per_m: float, range_m: Array, dimming: Array, floor: float, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    profile = fog_echo(fog_per_m)
-    steps = np.minimum(range_m * 10, len(profile) - 1).astype(np.intp)
-    peak = np.maximum.accumulate(profile).astype(np.float32)[steps]
-    beams = np.flatnonzero(peak * range_m**2 > dimming)
-    # Speckle makes the echo of droplets exponentially distributed, so only some are detected.
-    strength = peak[beams] * rng.standard_exponential(len(beams), np.float32)
-    beams, strength = beams[strength >= floor], strength[strength >= floor]
-    likelihood = np.cumsum(profile**2)
-    at_m = np.interp(rng.random(len(beams)) * likelihood[steps[beams]], likelihood, _FOG_RANGES_M)
-    return beams, at_m, strength
-
-
-def _particle_echoes(
-    kind: Particles, medium: Medium, beams: int, floor: float, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """Draw only the particles that clear the floor. The strongest in a beam comes last."""
-    fresnel = ((kind.refractive_index - 1) / (kind.refractive_index + 1)) ** 2
-    step_m = 0.05
-    ranges_m = np.arange(MIN_RANGE_M + step_m / 2, math.sqrt(fresnel / floor), step_m)
-    beam_m = DIVERGENCE_RAD * ranges_m
-    smallest_mm = 1000 * beam_m * ranges_m * math.sqrt(floor / fresnel)
-    at_m, diameter_mm = kind.draw(
-        ranges_m, np.pi / 4 * beam_m**2 * step_m * beams, smallest_mm, rng
-    )
-    filled = np.minimum(1, (diameter_mm / (1000 * DIVERGENCE_RAD * at_m)) ** 2)
-    strength = fresnel * filled * np.exp(-2 * medium.extinction_per_m * at_m) / at_m**2
-    order = np.argsort(strength)
-    order = order[strength[order] >= floor]
-    return rng.integers(max(beams, 1), size=len(order)), at_m[order], strength[order]

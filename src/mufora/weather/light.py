@@ -1,6 +1,6 @@
-"""Between sRGB pixels and linear light, in which radiance adds. For NumPy and torch alike."""
+"""Between pixels and linear light, in which radiance adds. For NumPy and torch alike."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from mufora.frames import Array, Image
 
+_SRGB_GAMMA = 2.2
 _STEPS = 2**14  # Fine enough that every pixel value survives the round trip.
 _NOISE_SAMPLES = 2**22
 
@@ -16,10 +17,18 @@ def _to_linear(srgb: Array) -> Array:
     return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
 
 
-LINEAR = _to_linear(np.arange(256) / 255).astype(np.float32)
-"""Linear light for each pixel value."""
-_fine = np.linspace(0, 255, 2**16)
-_LEVELS = np.interp(np.arange(_STEPS) / (_STEPS - 1), _to_linear(_fine / 255), _fine)
+@lru_cache(maxsize=16)
+def linear_levels(gamma: float) -> Array:
+    """Return the linear light of each pixel value. Other curves are powers of sRGB's."""
+    return np.asarray(_to_linear(np.arange(256) / 255) ** (gamma / _SRGB_GAMMA), np.float32)
+
+
+@lru_cache(maxsize=16)
+def _pixel_levels(gamma: float) -> Array:
+    """Return the pixel value at even steps of the light's root, which are fine in the dark."""
+    fine = np.linspace(0, 255, 2**16)
+    root = _to_linear(fine / 255) ** (gamma / _SRGB_GAMMA / 2)
+    return np.interp(np.arange(_STEPS) / (_STEPS - 1), root, fine).astype(np.float32)
 
 
 class Arrays:
@@ -33,18 +42,31 @@ class Arrays:
             import torch
 
             self.xp = torch
-        self._linear, self._levels = self.put(LINEAR), self.put(_LEVELS.astype(np.float32))
         self._noise = self.put(np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32))
 
     def put(self, array: Array) -> Any:
         return self.xp.tensor(array, device=self.device) if self.on_gpu else array
 
-    def decode(self, image: Image) -> Any:
+    def enlarged(self, coarse: Array, size: tuple[int, int]) -> Any:
+        """Return planes of this size from rows x columns x planes. One value a plane stays so."""
+        if coarse.ndim == 1:
+            return self.put(coarse.astype(np.float32))[:, None, None]
+        planes = np.ascontiguousarray(coarse.transpose(2, 0, 1), np.float32)
+        if self.on_gpu:
+            resize = self.xp.nn.functional.interpolate
+            return resize(self.put(planes)[None], size[::-1], mode="bilinear")[0]
+        large = np.empty((len(planes), size[1], size[0]), np.float32)
+        for plane, target in zip(planes, large, strict=True):
+            cv2.resize(plane, size, target)
+        return large
+
+    def decode(self, image: Image, gamma: float) -> Any:
         """Return linear light as 3 x rows x columns, where per-pixel factors broadcast fastest."""
         planes = np.ascontiguousarray(image.transpose(2, 0, 1))
         if self.on_gpu:
-            return self._linear[self.put(planes).long()]
-        return cv2.LUT(planes.reshape(-1, planes.shape[2]), LINEAR).reshape(planes.shape)
+            return self.put(linear_levels(gamma))[self.put(planes).long()]
+        rows = planes.reshape(-1, planes.shape[2])
+        return cv2.LUT(rows, linear_levels(gamma)).reshape(planes.shape)
 
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
         """Return unit normal noise, cut from a bank since drawing it would take most of a frame."""
@@ -54,9 +76,10 @@ class Arrays:
         start = int(rng.integers(_NOISE_SAMPLES - size))
         return self._noise[start : start + size].reshape(shape)
 
-    def encode(self, light: Any, noise_levels: Any = 0.0) -> Image:
-        steps = (light * (_STEPS - 1) + 0.5).clip(0, _STEPS - 1)
-        levels = self._levels.take(steps.long() if self.on_gpu else steps.astype(np.intp))
+    def encode(self, light: Any, gamma: float, noise_levels: Any = 0.0) -> Image:
+        steps = self.xp.sqrt(light.clip(0, 1)) * (_STEPS - 1) + 0.5
+        table = self.put(_pixel_levels(gamma))
+        levels = table.take(steps.long() if self.on_gpu else steps.astype(np.intp))
         levels += noise_levels
         levels = (levels + 0.5).clip(0, 255)
         planes = levels.byte().cpu().numpy() if self.on_gpu else levels.astype(np.uint8)

@@ -1,7 +1,7 @@
 """What is in the air, and how strongly it dims light."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from mufora.frames import Array, Conditions
 from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY, rain_extinction_per_m
 
 MIN_VISIBILITY_M = 5.0
+_WETTING_MMH = 1.0
 
 
 @dataclass(frozen=True)
@@ -18,19 +19,19 @@ class Particles:
     intercept: float
     slope_per_mm: float
     extinction_per_m: float
-    refractive_index: float
     frozen: bool
 
     @classmethod
     def rain(cls, mmh: float) -> "Particles":
         """Marshall and Palmer's drops."""
-        return cls(8000, 4.1 * mmh**-0.21, rain_extinction_per_m(mmh), 1.328, frozen=False)
+        return cls(8000, 4.1 * mmh**-0.21, rain_extinction_per_m(mmh), frozen=False)
 
     @classmethod
     def snow(cls, mmh: float) -> "Particles":
         """Gunn and Marshall's flakes, for a rate given as melted water."""
-        intercept, slope = 7600 * mmh**-0.87, 2.55 * mmh**-0.48
-        return cls(intercept, slope, 1e-6 * math.pi * intercept / slope**3, 1.3031, frozen=True)
+        # Stoelinga and Warner's extinction, from the mass in the air at a fall speed of 1 m/s.
+        extinction_per_m = 10.36e-3 * (mmh / 3.6) ** 0.7776
+        return cls(7600 * mmh**-0.87, 2.55 * mmh**-0.48, extinction_per_m, frozen=True)
 
     def per_m3(self, above_mm: Array) -> Array:
         return np.asarray(
@@ -64,6 +65,7 @@ class Medium:
     snow_mmh: float = 0.0
     patchiness: float = 0.0
     """The spread of the fog's density across the view, as a share of its mean."""
+    leaves_per_m3: float = 0.0
 
     @property
     def fog_per_m(self) -> float:
@@ -78,7 +80,14 @@ class Medium:
     def extinction_per_m(self) -> float:
         return self.fog_per_m + sum(kind.extinction_per_m for kind in self.particles)
 
+    @property
+    def wetness(self) -> float:
+        """Of the road, from 0 to 1."""
+        return -math.expm1(-(self.rain_mmh + self.snow_mmh) / _WETTING_MMH)
+
     def added_to(self, before: Conditions) -> Conditions:
+        if self.leaves_per_m3:
+            before = replace(before, synthetic=True, added_leaves_per_m3=self.leaves_per_m3)
         if not self.extinction_per_m:
             return before
         return before.with_added(self.visibility_m, self.rain_mmh, self.snow_mmh)

@@ -151,6 +151,7 @@ class Metrics(Node):
             played_frames=self._played,
             notes=start.get("notes", []),
             unread_cameras=start.get("unread_cameras", []),
+            sensors_read=start.get("sensors_read", []),
             **{name: start[name] for name in ("planned_frames", "inputs_hash") if start},
             **({"error": facts["failed"]["reason"]} if "failed" in facts else {}),
         )

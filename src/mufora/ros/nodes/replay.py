@@ -153,6 +153,7 @@ class Replay(Node):
                 notes=notes,
                 planned_frames=len(self._played),
                 unread_cameras=playlist.unread_cameras(),
+                sensors_read=trial.sensors_read(),
             )
             with Progress(len(self._played)) as progress:
                 position, after_ns = 0, None

@@ -10,7 +10,16 @@ from mufora.ros.relay import Relay
 
 class Weather(Relay):
     NAME = "mufora_weather"
-    PARAMETERS = ("fog", "rain", "snow", "patchiness", "seed")
+    PARAMETERS = (
+        "fog",
+        "rain",
+        "snow",
+        "leaves",
+        "lens_drops",
+        "sensor_model",
+        "patchiness",
+        "seed",
+    )
 
     def start(self) -> None:
         self._visibility = self.publisher(topics.VISIBILITY, cdr.RANGE)

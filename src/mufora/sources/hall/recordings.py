@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mufora.files import atomic, cache_folder
+from mufora.files import CONFIG, atomic, cache_folder
 from mufora.frames import Array, Conditions, Detections, Frame, Scan, View
 from mufora.frames.arrays import make_cloud
 from mufora.frames.classes import TARGETS
@@ -21,8 +21,8 @@ from mufora.frames.transforms import BASE
 from mufora.sources.sequence import Labels, Sequence, Source
 from mufora.sources.stream import Stream
 from mufora.weather.light import arrays
-from mufora.weather.look import Look
 from mufora.weather.medium import Medium
+from mufora.weather.sensor_model import load_sensor_model
 from mufora.weather.stage import add_weather
 from mufora.weather.weather import Weather
 
@@ -35,8 +35,8 @@ PERIOD_NS = 400_000_000  # The archive's cameras run at about 2.5 Hz.
 AIRLIGHT = np.array([0.56, 0.55, 0.54])
 _START_NS = 1_700_000_000 * 10**9
 _SCAN_LINES = dict(zip(LIDARS, (80, 200), strict=True))
-_LAMPS_AND_HEADLIGHTS = {"light": (1.0, 0.0), "dim": (0.025, 0.5), "dark": (0.025, 0.0)}
-_NOISE_LEVELS = {"light": 1.5, "dim": 3.0, "dark": 3.0}
+_LAMPS_AND_HEADLIGHTS = {"light": (1.35, 0.0), "dim": (0.025, 0.5), "dark": (0.025, 0.0)}
+_NOISE_LEVELS = {"light": 0.3, "dim": 3.0, "dark": 3.0}
 _LIDAR_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 _CAMERA_FROM_LIDAR = {
     "lidar0": pose(_LIDAR_AXES, (-0.38, 0, 0)),
@@ -127,10 +127,12 @@ def _image(side: str, frame: Frame, shot: _Shot) -> Array:
     light = lamps * layers["wet" if shot.medium.rain_mmh else "lamps"]
     if headlights:
         light += headlights * layers["headlights"]
-    look = Look(AIRLIGHT * lamps, _NOISE_LEVELS[shot.lighting])
-    weather = Weather.steady(shot.medium, look=look)
+    noise_levels, sensors = _NOISE_LEVELS[shot.lighting], load_sensor_model("hall")
+    camera = sensors.camera.model_copy(update={"noise_levels": noise_levels})
+    sensors = sensors.model_copy(update={"camera": camera})
+    weather = Weather.steady(shot.medium, sensors=sensors, airlight=AIRLIGHT * lamps)
     rng = weather.rng(frame.sequence, f"{side} noise", frame.stamp_ns)
-    image = arrays().encode(light, arrays().noise(light.shape, rng) * look.noise_levels)
+    image = arrays().encode(light, camera.gamma, arrays().noise(light.shape, rng) * noise_levels)
     view = View(frame.stamp_ns, image, LENS, BASE_FROM_CAMERA, layers["depth_m"])
     return add_weather(replace(frame, views={side: view}), weather).views[side].image
 
@@ -144,7 +146,8 @@ def _cloud(lidar: str, frame: Frame, shot: _Shot) -> Array:
     noise_m = 0.01 * rng.standard_normal(len(beams), np.float32)
     photons = (beams[:, 4] * 2000).astype(np.uint32)
     clear = make_cloud(beams[:, :3].T * (beams[:, 3] + noise_m), intensity=photons)
-    frame = replace(frame, scans={lidar: Scan(frame.stamp_ns, clear)})
+    scan = Scan(frame.stamp_ns, clear, BASE_FROM_CAMERA @ _CAMERA_FROM_LIDAR[lidar])
+    frame = replace(frame, scans={lidar: scan})
     return add_weather(frame, weather).scans[lidar].cloud
 
 
@@ -199,7 +202,7 @@ def _tracer(distance_m: float) -> Any:
 
 
 def _code() -> list[Path]:
-    return sorted(Path(__file__).parent.glob("*.py"))
+    return [*sorted(Path(__file__).parent.glob("*.py")), CONFIG / "sensors/hall.yaml"]
 
 
 @cache

@@ -101,7 +101,7 @@ class Tracer:
         )
         grazing = 1 - np.abs(rays[..., 2:]) / np.linalg.norm(rays, axis=-1, keepdims=True)
         fresnel = 0.02 + 0.6 * grazing**5  # Schlick's, damped by ripples.
-        reflected = cv2.GaussianBlur(self._shade(mirror), (3, 9), 0)
+        reflected = cv2.GaussianBlur(self._shade(mirror), (3, 17), 0)  # Rain roughens the film.
         return {
             "lamps": lamps,
             "headlights": cv2.resize(glare, size, interpolation=cv2.INTER_AREA),

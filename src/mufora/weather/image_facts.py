@@ -1,31 +1,10 @@
-"""How a scene is lit and how its camera renders it, estimated from an image."""
-
-from dataclasses import dataclass
+"""What an image tells of its haze, its noise and its lens."""
 
 import cv2
 import numpy as np
 
 from mufora.frames import Array, Image, Lens, View
 from mufora.frames.mufora_rig import LENS
-from mufora.weather.light import LINEAR
-
-_BRIGHTEST_AIRLIGHT = 0.72  # A clear sky often saturates the sensor; exposed fog does not.
-_MIN_NOISE_LEVELS = 0.5
-
-
-@dataclass(frozen=True)
-class Look:
-    airlight: Array
-    """Linear BGR."""
-    noise_levels: float
-
-    @classmethod
-    def estimate(cls, image: Image) -> "Look":
-        colour = LINEAR[haziest_colour(image)]
-        # Droplets scatter all colours alike, so fog is greyer than a blue sky.
-        airlight = 0.8 * colour.mean() + 0.2 * colour
-        airlight *= min(1, _BRIGHTEST_AIRLIGHT / max(airlight.max(), 1e-6))
-        return cls(airlight, max(noise_levels(image), _MIN_NOISE_LEVELS))
 
 
 def darkest_channel(image: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Fits a sensor model to clear and weathered recordings of one scene."""
