@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import info, score, source, write_bag
+from support import hall_frame, info, score, source, weathered, write_bag
 
-from mufora.calibrate.run import calibrate
+from mufora.calibrate.pairs import Pair
+from mufora.calibrate.run import calibrate, fit_model
 from mufora.errors import InputError
 from mufora.options import Options
 from mufora.report.sentences import caveats, findings
+from mufora.weather.medium import Medium
 from mufora.weather.sensor_model import load_sensor_model
 
 KNOWN = {
@@ -46,6 +48,30 @@ def test_what_cannot_be_fitted_is_refused(tmp_path, sequences, expected):
     with pytest.raises(InputError, match=expected):
         calibrate(Options.load(sequence=sequences, frames=2), [], tmp_path / "model.yaml")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("shown_m", "read_m", "expected"),
+    [
+        ((1e5, 1e5), (20, 60), "look like the clear one"),
+        ((20, 40, 90), (90, 40, 20), "uncalibrated"),
+        ((50, 55), (50, 55), "uncalibrated"),
+    ],
+    ids=["no fog", "swapped readings", "one level in truth"],
+)
+def test_recordings_that_do_not_bear_a_calibration_get_none(shown_m, read_m, expected):
+    clear, notes = hall_frame("dry_light_10m"), []
+    pairs = [
+        Pair(clear, weathered(clear, Medium(shown)), Medium(read))
+        for shown, read in zip(shown_m, read_m, strict=True)
+    ]
+    try:
+        model = fit_model(pairs, notes)
+        assert not model.camera.calibrated
+        assert not model.lidar.calibrated
+    except InputError as error:
+        notes.append(str(error))
+    assert expected in notes[0]
 
 
 @pytest.mark.parametrize(
@@ -88,5 +114,13 @@ def test_the_report_states_the_band_and_what_is_unchecked(tmp_path):
     write_bag(source(sequence="dry_light_10m", frames=1), tmp_path / "bag", fog=50)
     analysis = score(tmp_path / "bag", tmp_path / "b", seer, sensor_model=tmp_path / "own.yaml")
     assert "Other sensor models give 8 to 10 m" in findings(analysis)[0]
-    assert "uncalibrated" not in " ".join(caveats(analysis))
+    assert "uncalibrated for the camera" not in " ".join(caveats(analysis))
     assert info(tmp_path / "b")["sensor_model"]["camera"]["calibrated"]
+
+    options |= {"sensor_model": tmp_path / "own.yaml", "fog": 50, "rain": 5}
+    reach = score("hall", tmp_path / "c", seer, **options).envelope.reach.set_index("condition")
+    assert reach.model_low_m[["fog 50 m", "fog 50 m, dark", "rain 5 mm/h"]].tolist() == [
+        8,
+        3.5,
+        3.5,
+    ]

@@ -13,9 +13,10 @@ from mufora.weather.camera import Veil, lidar_reach_m
 from mufora.weather.image_facts import assumed_lens, noise_levels
 from mufora.weather.light import arrays, linear_levels
 from mufora.weather.scene_light import SceneLight
-from mufora.weather.sensor_model import CameraModel
+from mufora.weather.sensor_model import CameraModel, load_sensor_model
 
 FITTED = ("gamma", "exposure", "veil_removed", "skylight", "glow", "glow_deg", "headlights")
+MOST_ERROR_LEVELS = 10.0
 _WIDTH, _BLOCK = 160, 8
 _GREY_OFF, _CONTRAST_OFF, _FLAT_LEVELS = 20.0, 0.5, 0.3
 
@@ -52,6 +53,13 @@ class ImageSample:
     @cached_property
     def _real_blocks(self) -> tuple[Array, Array]:
         return _blocks(self._real)
+
+    @property
+    def by_day(self) -> bool:
+        scene = SceneLight(
+            self._clear, load_sensor_model().camera, 0, self.pair.clear.conditions.lighting
+        )
+        return scene.daylight > 0.5
 
     @property
     def noise_levels(self) -> float:

@@ -14,6 +14,9 @@ M = TypeVar("M", CameraModel, LidarModel)
 M_contra = TypeVar("M_contra", CameraModel, LidarModel, contravariant=True)
 _FOLDS, _PULL, _STEP = 3, 0.005, 0.01
 _FACTORS = np.geomspace(0.4, 2.5, 15)
+_UNKNOWN_ERROR = (0.2, 5.0)
+"""From either end of the plausible sensors to the other."""
+_NO_FOG, _LEAST_SPAN = 1e4, 2
 _LEAST_ERROR = (0.8, 1.25)
 """One scene does not show how another is lit, or what it is made of."""
 
@@ -37,6 +40,8 @@ class Fit(Generic[M]):
     default_error: float
     error: float
     """On levels that were left out of the fit."""
+    doubt: str
+    """Why the model does not count as calibrated."""
 
 
 def fitted(start: M, names: Sequence[str], samples: Sequence[Sample[M]]) -> M:
@@ -71,7 +76,15 @@ def fitted(start: M, names: Sequence[str], samples: Sequence[Sample[M]]) -> M:
     return model_at(found.x)
 
 
-def cross_validated(start: M, names: Sequence[str], samples: Sequence[Sample[M]]) -> Fit[M]:
+def shows_fog(model: M, samples: Sequence[Sample[M]]) -> bool:
+    """Whether the data has changed at all as the fog's readings say it must."""
+    clear, foggy = (sum((s.residuals(model, f) ** 2).sum() for s in samples) for f in (_NO_FOG, 1))
+    return bool(clear > 0.05 * foggy)
+
+
+def cross_validated(
+    start: M, names: Sequence[str], samples: Sequence[Sample[M]], most_error: float
+) -> Fit[M]:
     """The default's numbers stay unless the fitted ones do better on what they have not seen."""
     levels = sorted({sample.level for sample in samples})
     folds = min(_FOLDS, len(levels))
@@ -86,17 +99,32 @@ def cross_validated(start: M, names: Sequence[str], samples: Sequence[Sample[M]]
         model = fitted(start, names, samples)
     else:
         model, models, error = start, [start] * folds, default_error
-    factors = [
-        factor
+    best = [
+        _best_factor(models[fold_of[level]], [s for s in samples if s.level == level])
         for level in levels
-        if (
-            factor := _best_factor(models[fold_of[level]], [s for s in samples if s.level == level])
-        )
     ]
-    if len(factors) > 1:
+    factors = [factor for factor in best if factor is not None]
+    at_limit = [n for n in names[:2] if _is_at_limit(model, n)]
+    doubts = {
+        f"its {' and '.join(at_limit)} came out at the limit of what is possible": at_limit,
+        "the model fits these recordings too poorly": error > most_error,
+        "some levels fit a far other visibility than was read": {*factors} & {*_FACTORS[[0, -1]]},
+        "fewer than two levels pin its visibility down": len(factors) < 2,
+        "the levels lie too close together": levels[-1] - levels[0] < _LEAST_SPAN,
+    }
+    doubt = next((reason for reason, holds in doubts.items() if holds), "")
+    if not doubt:
         band = min(*factors, _LEAST_ERROR[0]), max(*factors, _LEAST_ERROR[1])
         model = model.model_copy(update={"calibrated": True, "visibility_error": band})
-    return Fit(model, len(levels), default_error, error)
+    elif model is not start:
+        model = model.model_copy(update={"visibility_error": _UNKNOWN_ERROR})
+    return Fit(model, len(levels), default_error, error, doubt)
+
+
+def _is_at_limit(model: M, name: str) -> bool:
+    """A share may well be none or all."""
+    (low, high), value = model.limits(name), getattr(model, name)
+    return low > 0 and not 1.05 * low < value < 0.95 * high
 
 
 def _best_factor(model: M, samples: Sequence[Sample[M]]) -> float | None:

@@ -13,6 +13,7 @@ from mufora.weather.lidar import Beams, Surfaces, weather_scan
 from mufora.weather.sensor_model import LidarModel
 
 FITTED_IN_FOG, FITTED_IN_RAIN = ("fog_reach", "spread", "road"), ("wet_road",)
+MOST_ERROR_SHARE = 0.1
 _PATCH_BEAMS, _PATCHES, _RANGE_STEP, _KINDS = 6, 1500, 1.25, 64
 _SAME_PLACE_M, _SAME_PLACE_SHARE, _CLUTTER_WITHIN_M, _SHARE_OFF = 0.3, 0.02, 15.0, 0.2
 

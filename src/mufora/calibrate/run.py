@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from mufora.calibrate import camera, lidar
-from mufora.calibrate.fitting import Fit, cross_validated, fitted
+from mufora.calibrate.fitting import Fit, cross_validated, fitted, shows_fog
 from mufora.calibrate.pairs import Pair, find_pairs
 from mufora.depth.estimator import DepthEstimator
 from mufora.errors import InputError
@@ -29,6 +29,8 @@ def calibrate(options: Options, weathered: list[str], path: Path) -> tuple[Senso
     pairs = find_pairs(
         clear.sequences, sequences, DepthEstimator(options.weather.depth_model), notes
     )
+    if any(pair.real.conditions.synthetic for pair in pairs):
+        notes.append("the weather is synthetic, so the model is that of no real sensor")
     model = fit_model(pairs, notes)
     content = _rounded(model.model_dump(mode="json", exclude_none=True))
     with atomic(path) as partial:
@@ -44,15 +46,22 @@ def fit_model(pairs: list[Pair], notes: list[str]) -> SensorModel:
     images, clouds = list(camera.image_samples(pairs)), list(lidar.cloud_samples(pairs))
     in_fog = [sample for sample in clouds if sample.pair.medium.visibility_m]
     in_rain = [sample for sample in clouds if sample.pair.medium.rain_mmh]
+    if (images and not shows_fog(camera_model, images)) or (
+        in_fog and not shows_fog(lidar_model, in_fog)
+    ):
+        raise InputError(
+            "the recordings in fog look like the clear one; check the visibility's unit and times"
+        )
     if len({sample.level for sample in images}) > 1:
-        of_camera = cross_validated(camera_model, camera.FITTED, images)
+        of_camera = cross_validated(camera_model, camera.FITTED, images, camera.MOST_ERROR_LEVELS)
         # Dense fog shows it best, as it leaves no texture.
         densest = sorted(images, key=lambda sample: sample.level)[: -(-len(images) // 3)]
         noise_levels = float(np.median([sample.noise_levels for sample in densest]))
         camera_model = of_camera.model.model_copy(update={"noise_levels": noise_levels})
-        facts["camera"] = _facts(of_camera)
+        lighting = sorted({"day" if sample.by_day else "night" for sample in images})
+        facts["camera"] = _facts(of_camera) | {"lighting": lighting}
     if len({sample.level for sample in in_fog}) > 1:
-        of_lidar = cross_validated(lidar_model, lidar.FITTED_IN_FOG, in_fog)
+        of_lidar = cross_validated(lidar_model, lidar.FITTED_IN_FOG, in_fog, lidar.MOST_ERROR_SHARE)
         lidar_model = lidar.with_clutter(of_lidar.model, "fog_clutter", in_fog)
         facts["lidar"] = _facts(of_lidar)
     if in_rain:
@@ -64,14 +73,14 @@ def fit_model(pairs: list[Pair], notes: list[str]) -> SensorModel:
         raise InputError(f"{cause}; give recordings of one still scene at two or more visibilities")
     for name, part in (("camera", camera_model), ("lidar", lidar_model)):
         if not part.calibrated:
-            notes.append(
-                f"the {name} stays uncalibrated: fewer than two levels pin its visibility down"
-            )
+            doubt = facts.get(name, {}).get("doubt") or "it has no two levels of fog"
+            notes.append(f"the {name} stays uncalibrated: {doubt}")
     return SensorModel(camera=camera_model, lidar=lidar_model, fit=facts)
 
 
 def _facts(fit: Fit[Any]) -> dict[str, Any]:
-    return {"levels": fit.levels, "error": fit.error, "default_error": fit.default_error}
+    facts = {"levels": fit.levels, "error": fit.error, "default_error": fit.default_error}
+    return facts | ({"doubt": fit.doubt} if fit.doubt else {})
 
 
 def _rounded(content: Any) -> Any:

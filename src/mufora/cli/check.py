@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mufora.check.plan import require_judgeable
     from mufora.check.scenario import read_scenario
     from mufora.check.verdict import FAIL, PASS, Verdict, headline, worst
-    from mufora.evaluate.model_error import uncalibrated
+    from mufora.evaluate.model_error import parts_used, uncalibrated
     from mufora.evaluate.run import read_run
     from mufora.evaluate.run_writer import write_info
     from mufora.report.analysis import Analysis
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     write_junit(graph.folder / "junit.xml", scenario.name, verdicts, notes)
     summary = headline(scenario.name, verdicts)
     if result:
-        if uncalibrated(result):
+        if uncalibrated(result, parts_used(result)):
             summary += ", in weather from an uncalibrated sensor model"
         if result.info.get("not_repeatable"):
             summary += "; treat the rows as not repeatable"

@@ -115,7 +115,7 @@ def _reach(cells: pd.DataFrame) -> dict[str, float]:
 def _error(trials: Trials, targets: pd.DataFrame, parts: list[str]) -> tuple[float, float]:
     if "sensor_model" not in trials.run.info or not is_modelled(targets).any():
         return np.nan, np.nan
-    return visibility_error(trials.run, parts)
+    return visibility_error(trials.run, parts, targets)
 
 
 def _reach_band(trials: Trials, row: dict[str, Any], targets: pd.DataFrame) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from mufora.evaluate.run import Run
 from mufora.frames.rig import VEHICLE
+from mufora.weather.sensor_model import load_sensor_model
 
 _ADDED = ["added_fog_m", "added_rain_mmh", "added_snow_mmh", "added_leaves_per_m3"]
 
@@ -24,18 +25,35 @@ def parts_behind(run: Run, sensor: str) -> list[str]:
     return list(run.info.get("sensors_read") or ("camera", "lidar"))
 
 
-def visibility_error(run: Run, parts: list[str]) -> tuple[float, float]:
+def _is_calibrated(run: Run, part: str, frames: pd.DataFrame) -> bool:
+    """A calibration holds for fog, and a camera's only in the light that it was made in."""
+    model, ours = run.info["sensor_model"], frames[is_modelled(frames)]
+    other_weather = ours[_ADDED[1:]].notna().any(axis=1) | (ours.weather != "fog")
+    fitted = model["fit"].get(part, {}).get("lighting", ["day"])
+    lighting = {"night" if name in ("dim", "dark") else "day" for name in ours.lighting.unique()}
+    in_its_light = part == "lidar" or lighting <= set(fitted)
+    return bool(model[part]["calibrated"] and in_its_light and not other_weather.any())
+
+
+def visibility_error(run: Run, parts: list[str], frames: pd.DataFrame) -> tuple[float, float]:
     """Return the multiples of the visibility that the plausible sensor models span."""
-    ends = [run.info["sensor_model"][part]["visibility_error"] for part in parts]
+    model = run.info["sensor_model"]
+    ends = [model[part]["visibility_error"] for part in parts]
+    beyond = (p for p in parts if model[p]["calibrated"] and not _is_calibrated(run, p, frames))
+    ends += [getattr(load_sensor_model(), part).visibility_error for part in beyond]
     return min(low for low, _ in ends), max(high for _, high in ends)
 
 
-def uncalibrated(run: Run) -> list[str]:
-    """Return the parts of the sensor model that modelled weather has used without a calibration."""
+def parts_used(run: Run) -> list[str]:
+    sensors = run.frames.sensor.unique()
+    return sorted({part for sensor in sensors for part in parts_behind(run, sensor)})
+
+
+def uncalibrated(run: Run, parts: list[str]) -> list[str]:
+    """Return those of the parts that modelled weather has used without a calibration."""
     if "sensor_model" not in run.info or not is_modelled(run.frames).any():
         return []
-    parts = {part for sensor in run.frames.sensor.unique() for part in parts_behind(run, sensor)}
-    return [part for part in sorted(parts) if not run.info["sensor_model"][part]["calibrated"]]
+    return [part for part in parts if not _is_calibrated(run, part, run.frames)]
 
 
 def unchecked(run: Run, frames: pd.DataFrame, parts: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mufora.evaluate.envelope import REQUIRED_RATE
 from mufora.evaluate.metrics import Rate, rates, reported
-from mufora.evaluate.model_error import parts_behind, uncalibrated, unchecked, visibility_error
+from mufora.evaluate.model_error import parts_used, uncalibrated, unchecked, visibility_error
 from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
 from mufora.evaluate.run import Run
 from mufora.frames.rig import VEHICLE
@@ -189,15 +189,16 @@ def left_out(run: Run) -> list[str]:
 
 
 def _weather_model(run: Run) -> list[str]:
-    notes = []
-    if parts := uncalibrated(run):
-        low, high = visibility_error(run, parts)
+    notes, read = [], parts_used(run)
+    if run.labels.lidar_points.notna().any() and not run.info.get("check"):
+        read = sorted({*read, "lidar"})  # The envelope has its reach.
+    if parts := uncalibrated(run, read):
+        low, high = visibility_error(run, parts, run.frames)
         notes.append(
             f"The weather model is uncalibrated for the {' and '.join(parts)}: a real one may see "
             f"in 100 m visibility what it sees in {100 * low:.0f} to {100 * high:.0f} m. "
-            "`mufora calibrate` narrows that."
+            "`mufora calibrate` narrows that for fog."
         )
-    read = [part for sensor in run.frames.sensor.unique() for part in parts_behind(run, sensor)]
     if names := unchecked(run, run.frames, read):
         notes.append(f"No real data has checked: {', '.join(names)}.")
     return notes

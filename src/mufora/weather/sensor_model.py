@@ -54,7 +54,7 @@ class LidarModel(_Part):
     """For a white target in clear air."""
     fog_reach: float = _within(0.05, 2)
     """The range at which a typical upright surface loses half its points, over the visibility."""
-    spread: float = _within(0.1, 5)
+    spread: float = _within(0.1, 3)
     """Of the echoes' natural logarithm, between beams."""
     road: float = _within(0.005, 5)
     """The road's reflectivity over a typical surface's, before its angle."""
