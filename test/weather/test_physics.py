@@ -203,6 +203,18 @@ def test_a_near_car_keeps_its_range_to_itself():
     assert completed[:22].min() > 1000
 
 
+@pytest.mark.parametrize(("road", "sky", "figure"), [(110, 230, 20), (40, 5, 5)])
+def test_a_tall_figure_does_not_lend_its_range_across_the_sky(road, sky, figure):
+    image, depth_m = street(road, sky, figure, far_m=2000)
+    image[80:110, 100:110], image[84:97, 250:256], depth_m[84:97, 250:256] = figure, figure, 50
+    image = cv2.GaussianBlur(image, (3, 3), 0)
+    v, u = np.mgrid[0:180:3, 0:320:2].reshape(2, -1)
+    v, u = (place[depth_m[v, u] < 100] for place in (v, u))
+    completed = complete_depth(image, STREET, STREET.rays(u, v) * depth_m[v, u])
+    assert completed[78:95, 245:260].min() > 45
+    assert completed[:75].min() > 1000
+
+
 def test_patches_drift_and_keep_the_mean():
     now, later = (fog_density(LENS, 0.3, time_s, 0) for time_s in (1.7e9, 1.7e9 + 2.5))
     assert (now.mean(), now.std()) == (pytest.approx(1, abs=0.01), pytest.approx(0.3, abs=0.1))

@@ -103,7 +103,7 @@ def cross_validated(
         _best_factor(models[fold_of[level]], [s for s in samples if s.level == level])
         for level in levels
     ]
-    factors = [factor for factor in best if factor is not None]
+    factors: list[float] = [factor for factor in best if factor is not None]
     at_limit = [n for n in names[:2] if _is_at_limit(model, n)]
     doubts = {
         f"its {' and '.join(at_limit)} came out at the limit of what is possible": at_limit,

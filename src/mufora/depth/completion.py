@@ -16,6 +16,7 @@ _SAME_COLOUR = 8
 _SAME_SURFACE = 0.25
 """In the logarithm of depth."""
 _BENEATH = 1.3
+_BLACK = 20
 _WINDOW = np.ones((7, 1), np.uint8)
 _STEREO_BEYOND = 5
 """Working pixels from the nearest LiDAR point."""
@@ -78,10 +79,11 @@ def _spread(seeds: Array, image: Image, sky: Array) -> Array:
     if not solid.any():
         return np.full_like(seeds, 1 / SKY_M)
     markers = np.zeros((len(seeds) + 2, seeds.shape[1] + 2), np.int32)
-    markers[1:-1, 1:-1][solid] = np.arange(1, solid.sum() + 1)
+    markers[1:-1, 1:-1][solid] = np.arange(2, solid.sum() + 2)
+    markers[1:-1, 1:-1][sky] = 1  # Else a sample would cross it, to the top of everything else.
     colours = cv2.copyMakeBorder(cv2.medianBlur(image, 3), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     owner = cv2.watershed(colours // np.uint8(_SAME_COLOUR), markers)[1:-1, 1:-1]
-    spread = np.append(np.float32(0), seeds[solid])[owner.clip(0)]
+    spread = np.where(sky, seeds, np.append(np.zeros(2, np.float32), seeds[solid])[owner.clip(0)])
     # A car's windows show what is behind it, in colour and often in range.
     whole = cv2.morphologyEx(_with_borders(spread, image), cv2.MORPH_CLOSE, _WINDOW)
     return np.where(sky, seeds, whole)
@@ -106,15 +108,20 @@ def _smoothed(logarithm: Array) -> Array:
 
 
 def _sky(image: Image, sampled: Array) -> Array:
-    """Bright white or blue pixels above the highest return of their column."""
-    blue, _, red = cv2.split(image)
-    bright = (blue > max(0.8 * np.quantile(blue[::4, ::4], 0.99), 140)) & (red <= cv2.add(blue, 8))
+    """Bright white or blue pixels above the highest return of their column, or black at night."""
+    blue, green, red = cv2.split(image)
+    like_sky = (blue > max(0.8 * np.quantile(blue[::4, ::4], 0.99), 140)) & (
+        red <= cv2.add(blue, 8)
+    )
     # White counts pixel by pixel, for the gaps between leaves. Blue must be smooth, unlike paint.
     patch = np.ones((5, 5), np.uint8)
     smooth = (cv2.morphologyEx(red, cv2.MORPH_GRADIENT, patch) < 16).astype(np.uint8)
-    bright &= (red > 0.9 * blue) | (cv2.dilate(smooth, patch, iterations=2) > 0)
+    like_sky &= (red > 0.9 * blue) | (cv2.dilate(smooth, patch, iterations=2) > 0)
+    black = cv2.max(cv2.max(blue, green), red) < _BLACK
+    if black[: len(black) // 3].mean() > 0.7:
+        like_sky = black
     returns = cv2.dilate(sampled.astype(np.uint8), np.ones((3, 7), np.uint8))
     above = np.maximum.accumulate(returns, axis=0) == 0
     if not sampled.any():
         above[len(above) // 2 :] = False
-    return np.asarray(bright & above)
+    return np.asarray(like_sky & above)
