@@ -16,7 +16,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"mufora": ["py.typed", "config/*.*", "config/*/*", "report/page.html"]},
+    package_data={"mufora": ["py.typed", "config/*.*", "config/*/*", "report/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/mufora"]),
         ("share/mufora", ["package.xml"]),

@@ -99,3 +99,12 @@
     # Several workers
     workers: 0
     ray_address: ""
+
+    # The search
+    vary: fog
+    keep: 0.95
+
+    # What to judge against
+    reference: auto
+    baseline: ""
+    tolerance: 0.02

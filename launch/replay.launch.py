@@ -7,10 +7,10 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
-from mufora.options import ClusterOptions, Options, PaperOptions, as_text
+from mufora.options import NOT_FOR_NODES, Options, as_text
 from mufora.ros.graph import RVIZ, Graph, Progression, executable
 
-_OPTIONS = [o for group, o in Options.options() if group not in (PaperOptions, ClusterOptions)]
+_OPTIONS = [o for group, o in Options.options() if group not in NOT_FOR_NODES]
 _DEFAULTS = {option.name: as_text(option.default) for option in _OPTIONS} | {"viewer": "auto"}
 
 

@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -84,3 +85,21 @@ def ros(mufora):
     observer = Observer()
     yield observer
     observer.close()
+
+
+@pytest.fixture
+def browser_page(tmp_path):
+    """Opens a run's report, apart from its folder. Also gives all that the page has requested."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+        def open_report(folder, width):
+            page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(Path(shutil.copy(folder / "report.html", tmp_path)).as_uri())
+            return page, requests
+
+        yield open_report

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
-__all__ = ["benchmark"]
+__all__ = ["benchmark", "limit"]
 
 if TYPE_CHECKING:
-    from mufora.api import benchmark
+    from mufora.api import benchmark, limit
 else:
 
     def __getattr__(name: str) -> object:
         """Import on first use, so that commands and nodes start quickly."""
-        if name != "benchmark":
+        if name not in __all__:
             raise AttributeError(name)
-        return import_module("mufora.api").benchmark
+        return getattr(import_module("mufora.api"), name)

@@ -31,6 +31,14 @@ class SetupError(RunError):
     exit_code = 2
 
 
+class ReportedError(RunError):
+    """Another process has failed, and has said why."""
+
+    def __init__(self, exit_code: int) -> None:
+        super().__init__(f"the replay ended with exit code {exit_code}; see above why")
+        self.exit_code = exit_code
+
+
 def explain(error: Exception) -> int:
     """Print what went wrong and return the exit code. Only a bug gets a traceback."""
     if isinstance(error, InputError | RunError):
@@ -57,3 +65,12 @@ def exit_now(code: int) -> NoReturn:
         sys.stdout.flush()
     at_exit.close()
     os._exit(code)
+
+
+def finish(text: str, code: int) -> int:
+    """Print a verdict and return its exit code, which stands whether or not anyone reads it."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        exit_now(code)
+    return code

@@ -22,6 +22,11 @@ MAX_TEXT_BYTES = 2**28
 MAX_JSON_BYTES = 2**30
 STACK_LOG = "stack.log"
 """It is in a run folder before the first frame, and stays after a false start."""
+REFERENCE = "reference"
+"""The folder, within a run's, of the model-labelled objects and the run that found them."""
+REPLAY = "replay"
+"""Within a search's folder, that of the replay which is running."""
+BEFORE_ROWS = (STACK_LOG, REFERENCE)
 UNLOCKED_S = 5
 """A newer file may have a live owner that has not locked it yet."""
 CONFIG = Path(__file__).parent / "config"
@@ -106,9 +111,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def require_new(path: Path, but: str = "") -> None:
-    """Refuse a path that holds something already, other than a file of the name `but`."""
-    if path.is_file() or (path.is_dir() and any(file.name != but for file in path.iterdir())):
+def require_new(path: Path, but: tuple[str, ...] = ()) -> None:
+    """Refuse a path that holds something already, other than files of the names `but`."""
+    if path.is_file() or (path.is_dir() and any(file.name not in but for file in path.iterdir())):
         raise InputError(f"{path}: exists already; remove it or choose another name")
 
 

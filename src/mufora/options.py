@@ -105,7 +105,7 @@ class RigOptions(Group):
 @dataclass(frozen=True)
 class LabelOptions(Group):
     TITLE = "labels"
-    labels: tuple[str, ...] = _option((), v.several(v.path), "TOPIC|FILE…", "ground truth: a bag's topics, or a COCO, JSON or CSV file")
+    labels: tuple[str, ...] = _option((), v.several(v.path), "TOPIC|FILE…", "ground truth: a bag's topics, a COCO, JSON or CSV file, a run's reference folder, or none")
     targets: str = _option("", v.path, "YAML", "where the targets are in each unlabelled sequence")
     class_names: tuple[str, ...] = _option((), v.several(v.text), "OLD=NEW…", "rename classes; numeric ids also take coco80 or coco91")
 
@@ -243,6 +243,24 @@ class ClusterOptions(Group):
     TITLE = "several workers"
     workers: int = _option(0, v.number(kind=int), "N", "run on N local Ray workers")
     ray_address: str = _option("", v.text, "ADDRESS", "run on this Ray cluster, or on `local`: one worker per GPU")
+
+
+@dataclass(frozen=True)
+class LimitOptions(Group):
+    TITLE = "the search"
+    vary: str = _option("fog", v.word("fog", "rain", "snow"), "fog|rain|snow", "the weather to search")
+    keep: float = _option(0.95, v.open_share, "SHARE", "the share of the objects that the curve keeps")
+
+
+@dataclass(frozen=True)
+class ReferenceOptions(Group):
+    TITLE = "what to judge against"
+    reference: str = _option("auto", v.word("auto", "labels", "clear", otherwise=v.path), "auto|labels|clear|MODEL", "whose objects count; auto is the labels if there are any, else the subject's own results in clear air")
+    baseline: str = _option("", v.path, "RUN", "exit 1 if worse than that run, on its objects")
+    tolerance: float = _option(0.02, v.share, "SHARE", "by how much a class may be worse than in the baseline")
+
+
+NOT_FOR_NODES = (PaperOptions, ClusterOptions, LimitOptions, ReferenceOptions)
 # fmt: on
 
 
@@ -260,6 +278,8 @@ class Options(Group):
     stack: StackOptions = StackOptions()
     paper: PaperOptions = PaperOptions()
     cluster: ClusterOptions = ClusterOptions()
+    limit: LimitOptions = LimitOptions()
+    against: ReferenceOptions = ReferenceOptions()
 
     def __post_init__(self) -> None:
         # A detection that was not kept cannot count, so the threshold would not be the true one.

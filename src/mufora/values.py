@@ -40,6 +40,12 @@ def share(value: Any) -> float:
     return parsed
 
 
+def open_share(value: Any) -> float:
+    if (parsed := share(value)) in (0, 1):
+        raise ValueError("give a share above 0 and below 1, such as 95%")
+    return parsed
+
+
 def number(low: float = 0, high: float = math.inf, kind: type = float) -> Parse:
     def parse(value: Any) -> Any:
         try:

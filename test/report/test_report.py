@@ -1,6 +1,5 @@
 import shutil
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -37,29 +36,14 @@ def test_names_stay_text_in_tables_and_xml(run, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 @pytest.mark.parametrize("width", [1280, 375])
-def test_page_in_a_browser(run, tmp_path, width):
-    from playwright.sync_api import sync_playwright
-
-    alone, requests = shutil.copy(run / "report.html", tmp_path), []
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=quiet
-        ).new_page(viewport={"width": width, "height": 800})
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(Path(alone).as_uri())
-        assert (
-            page.locator(".finding")
-            .inner_text()
-            .startswith(f'{NASTY} found 6 of 6 "person" targets')
-        )
-        assert page.locator("script").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert (
-            page.evaluate("[...document.images].filter(image => image.naturalWidth > 300).length")
-            >= 3
-        )
-    assert requests == [Path(alone).as_uri()]
+def test_page_in_a_browser(run, browser_page, width):
+    page, requests = browser_page(run, width)
+    finding = page.locator(".finding").inner_text()
+    assert finding.startswith(f'{NASTY} found 6 of 6 "person" targets')
+    assert page.locator("script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 300).length") >= 3
+    assert len(requests) == 1
 
 
 def test_figures_are_also_files(run):

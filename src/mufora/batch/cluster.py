@@ -1,13 +1,11 @@
-"""The benchmark on Ray. Workers score shards of frames, and the driver writes them in order."""
+"""Work on Ray. Workers score shards of frames, and the driver writes them in order."""
 
 import os
 from collections import deque
-from collections.abc import Generator, Mapping
-from typing import Any
+from collections.abc import Callable, Generator
+from functools import cached_property
+from typing import Any, Protocol
 
-from mufora.batch.own_detector import OwnDetector
-from mufora.batch.plan import Item, chosen_frames
-from mufora.batch.scoring import Scorer
 from mufora.detect.detector import GPU_BATCH
 from mufora.errors import InputError, RunError
 from mufora.evaluate.rows import Rows
@@ -16,27 +14,36 @@ from mufora.options import Options
 RESTARTS = 3
 
 
+class Workers(Protocol):
+    def describe(self) -> dict[str, Any]: ...
+
+    def rows(self, items: list[Any]) -> Generator[Rows, None, None]: ...
+
+
 class Worker:
-    def __init__(self, options: Options, own: Mapping[str, OwnDetector], folder: str) -> None:
+    def __init__(self, start: Callable[[], Workers], folder: str) -> None:
         if os.path.isdir(folder):
             os.chdir(folder)  # For relative paths.
-        self._arguments = options, own
-        self._scorer: Scorer | None = None
+        self._start = start
 
-    def _ready(self) -> Scorer:
-        options, own = self._arguments
-        self._scorer = self._scorer or Scorer(chosen_frames(options)[0], options, own)
-        return self._scorer
+    @cached_property
+    def _own(self) -> Workers:
+        return self._start()
 
     def describe(self) -> dict[str, Any]:
-        return self._ready().describe()
+        return self._own.describe()
 
-    def rows(self, items: list[Item]) -> list[Rows]:
-        return [rows for scored in self._ready().score(items) for rows in scored.rows]
+    def rows(self, items: list[Any]) -> list[Rows]:
+        return list(self._own.rows(items))
+
+
+def is_wanted(options: Options) -> bool:
+    return bool(options.cluster.workers or options.cluster.ray_address)
 
 
 class Cluster:
-    def __init__(self, options: Options, own: Mapping[str, OwnDetector]) -> None:
+    def __init__(self, options: Options, start: Callable[[], Workers]) -> None:
+        """Each worker calls `start` once."""
         if options.output.video:
             raise InputError(
                 "--video: needs the frames in one process; drop --workers and --ray-address"
@@ -79,7 +86,7 @@ class Cluster:
             max_task_retries=RESTARTS,
             scheduling_strategy="SPREAD",
         )(Worker)
-        self._workers = [actor.remote(options, own, os.getcwd()) for _ in range(count)]
+        self._workers = [actor.remote(start, os.getcwd()) for _ in range(count)]
 
     def _result(self, pending: Any) -> Any:
         try:
@@ -92,7 +99,7 @@ class Cluster:
     def describe(self) -> dict[str, Any]:
         return dict(self._result(self._workers[0].describe.remote()))
 
-    def rows(self, items: list[Item]) -> Generator[Rows, None, None]:
+    def rows(self, items: list[Any]) -> Generator[Rows, None, None]:
         waiting: deque[Any] = deque()
         for number, start in enumerate(range(0, len(items), self._shard)):
             worker = self._workers[number % len(self._workers)]

@@ -1,6 +1,8 @@
 """What a run without ROS is to score."""
 
 from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from mufora.detect.detector import model_name
@@ -28,7 +30,15 @@ def chosen_frames(options: Options) -> tuple[Source, dict[str, Any]]:
 
 
 def model_names(models: Iterable[str], own: Iterable[str]) -> list[str]:
-    names = [*map(model_name, models), *own]
+    """Files of one name, such as `best.pt`, are told apart by their folders."""
+    paths = [(*Path(model).absolute().parts[:-1], model_name(model)) for model in models]
+
+    def shortest(path: tuple[str, ...]) -> str:
+        others = [other for other in paths if other != path]
+        length = next(n for n in count(1) if all(o[-n:] != path[-n:] for o in others))
+        return "/".join(path[-length:])
+
+    names = [*map(shortest, paths), *own]
     if len(set(names)) < len(names):
         raise InputError("--model: two models have the same name; rename one's file")
     return names or [NO_MODEL]

@@ -3,15 +3,15 @@
 import csv
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from mufora.batch.plan import Item
 from mufora.errors import InputError
 from mufora.evaluate.rows import Rows
 from mufora.evaluate.tables import KEY, TABLES, Key
 
+T = TypeVar("T")
 PROBES = 8
 _LABEL, _SCORE = (TABLES["detections"].index(name) for name in ("label", "score"))
 _TOLERANCE = np.array([0.01, 1, 1, 1, 1])
@@ -36,7 +36,7 @@ def require_same_inputs(
 
 
 def require_same_results(
-    folder: Path, done: list[Item], score: Callable[[list[Item]], Iterable[Rows]]
+    folder: Path, done: list[T], score: Callable[[list[T]], Iterable[Rows]]
 ) -> None:
     """No hash covers what a Python detector loads, so it sees a few finished frames again."""
     picks = np.unique(np.linspace(0, len(done) - 1, min(PROBES, len(done))).round().astype(int))

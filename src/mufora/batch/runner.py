@@ -1,11 +1,12 @@
 """A whole run without ROS: score every frame, resuming where an earlier attempt ended."""
 
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from mufora.batch import resuming
+from mufora.batch import cluster, resuming
+from mufora.batch.cluster import Workers
 from mufora.batch.own_detector import OwnDetector
 from mufora.batch.plan import Item, chosen_frames, model_names, planned_rows
 from mufora.batch.scoring import Scorer
@@ -24,23 +25,25 @@ if TYPE_CHECKING:
     from mufora.report.analysis import Analysis
 
 
-class Workers(Protocol):
-    def describe(self) -> dict[str, Any]: ...
-
-    def rows(self, items: list[Item]) -> Generator[Rows, None, None]: ...
-
-
 def run_benchmark(options: Options, own: Mapping[str, OwnDetector] | None = None) -> "Analysis":
     options = paper_options(options) if options.paper.protocol else options
+    baseline = None
+    if options.against.baseline:
+        from mufora.evaluate.baseline import read_baseline
+
+        baseline = read_baseline(options, "benchmark")
     folder, source = score_into_folder(options, own or {})
     # Only now, since they are slow to import.
     from mufora.batch.pictures import save_worst
+    from mufora.evaluate.regression import save_comparison
     from mufora.evaluate.run import read_run
     from mufora.report.analysis import Analysis
     from mufora.report.build import write_report
 
     analysis = Analysis(read_run(folder))
     save_worst(analysis.trials, source, options)
+    if baseline:
+        save_comparison(baseline, analysis.run, source)
     write_report(analysis)
     return analysis
 
@@ -57,11 +60,8 @@ def score_into_folder(options: Options, own: Mapping[str, OwnDetector]) -> tuple
         workers = _workers(source, options, own, stack)
         if earlier:
             resuming.require_same_inputs(folder, earlier, inputs, workers.describe())
-        writer, state = (
-            RunWriter(folder, options.as_parameters(), "benchmark", earlier),
-            "interrupted",
-        )
-        try:
+        writer = RunWriter(folder, options.as_parameters(), "benchmark", earlier)
+        with writer.until_complete():
             finished = {item for item, keys in planned.items() if writer.done.issuperset(keys)}
             if own and writer.done:
                 resuming.require_same_results(folder, sorted(finished), workers.rows)
@@ -79,14 +79,7 @@ def score_into_folder(options: Options, own: Mapping[str, OwnDetector]) -> tuple
             for rows in stack.enter_context(closing(workers.rows(left))):
                 writer.add(rows)
                 progress.step(rows.key not in writer.done)
-            writer.info["models"], state = workers.describe(), "complete"
-        except Exception:
-            state = "failed"
-            raise
-        finally:
-            # With the disk full this fails too, and the first error is the one to tell.
-            with suppress(OSError) if state != "complete" else ExitStack():
-                writer.close(state)
+            writer.info["models"] = workers.describe()
     warn([problem for problem in writer.info["problems"] if problem not in source.problems])
     return folder, source
 
@@ -112,8 +105,10 @@ class _ThisProcess:
 def _workers(
     source: Source, options: Options, own: Mapping[str, OwnDetector], stack: ExitStack
 ) -> Workers:
-    if options.cluster.workers or options.cluster.ray_address:
-        from mufora.batch.cluster import Cluster
+    if cluster.is_wanted(options):
 
-        return stack.enter_context(closing(Cluster(options, own)))
+        def start() -> Workers:
+            return _ThisProcess(Scorer(chosen_frames(options)[0], options, own), "", ExitStack())
+
+        return stack.enter_context(closing(cluster.Cluster(options, start)))
     return _ThisProcess(Scorer(source, options, own), options.output.video, stack)

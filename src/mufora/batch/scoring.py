@@ -1,19 +1,18 @@
 """Frames in, rows out, without ROS: decoding runs ahead of batched inference."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from mufora.batch.own_detector import OwnDetector, code_hash, one_by_one
+from mufora.batch.models import Models, Timed, tiled, timed
+from mufora.batch.own_detector import OwnDetector
 from mufora.batch.plan import Item
-from mufora.detect.detector import GPU_BATCH, Detector, model_name, pick_device
-from mufora.detect.tiling import Detect, detect_tiled
+from mufora.detect.detector import GPU_BATCH
 from mufora.evaluate import ball
 from mufora.evaluate.rows import NO_MODEL, OK, UNREADABLE, Outcome, Rows, rows_of
-from mufora.frames import Detections, Frame, Image
+from mufora.frames import Frame
 from mufora.frames.classes import ClassNames
 from mufora.frames.rig import VEHICLE
 from mufora.fuse.fusion import Fused, fuse, with_lidar_points
@@ -28,20 +27,13 @@ from mufora.view.scene import Scene
 
 
 @dataclass(frozen=True)
-class _Result:
-    found: Detections
-    latency_ms: float
-    inferences: int
-
-
-@dataclass(frozen=True)
 class _Job:
     """A frame in one variant."""
 
     frame: Frame
     tile: int | None
     measures: Mapping[tuple[str, str], float]
-    results: dict[tuple[str, str], _Result] = field(default_factory=dict)
+    results: dict[tuple[str, str], Timed] = field(default_factory=dict)
     """By model and camera, once it has been through the models."""
 
 
@@ -62,40 +54,27 @@ class Scorer:
         self._names = ClassNames(options.source.truth.class_names)
         self._variants = variants(options, with_baselines=True)
         self._balls = BallLabels(source, options.paper.ball_labels)
-        self._own = own
-        self._ours = {
-            model_name(model): Detector(
-                model, detector.device, detector.precision, detector.min_score
-            )
-            for model in detector.models
-        }
-        self._models: dict[str, Detect] = {
-            **self._ours,
-            **{n: one_by_one(c) for n, c in own.items()},
-        }
-        self._on_gpu = bool(self._ours) and pick_device(detector.device) != "cpu"
+        self._models = Models(detector, own)
         changes_data = any(variant.changes_data for variant in self._variants)
         self._only_images = not (
             options.scoring.fuse or options.output.video or self._balls or changes_data
         )
 
     def describe(self) -> dict[str, Any]:
-        own = {
-            name: {"sha256": code_hash(call), "engine": "python"}
-            for name, call in self._own.items()
-        }
-        return {name: detector.describe() for name, detector in self._ours.items()} | own
+        return self._models.describe()
 
     def score(self, items: Iterable[Item]) -> Iterator[Scored]:
         batch = threads = 1  # On a CPU the model takes all cores, and more would get in its way.
-        if self._on_gpu:
+        if self._models.on_gpu:
             cameras = max(len(sequence.scored) for sequence in self._source.sequences)
             batch, threads = max(GPU_BATCH // cameras, 1), min(len(os.sched_getaffinity(0)), 8)
         depth = max(2 * batch // len(self._variants), 2)
         jobs = (job for jobs in ahead(self._load, items, threads, depth) for job in jobs)
         for detected in ahead(self._detect, iter(lambda: list(islice(jobs, batch)), []), 1, 1):
             for job in detected:
-                yield from (self._finish(job, model) for model in self._models or [NO_MODEL])
+                yield from (
+                    self._finish(job, model) for model in self._models.by_name or [NO_MODEL]
+                )
 
     def _load(self, item: Item) -> list[_Job]:
         sequence, jobs = self._source.sequences[item[0]], []
@@ -117,13 +96,13 @@ class Scorer:
             (job, name) for job in jobs for name in job.frame.scored if name in job.frame.views
         ]
         whole = [(job, camera) for job, camera in images if not job.tile]
-        for model, detect in self._models.items():
-            results = _timed(detect, [job.frame.views[camera].image for job, camera in whole])
+        for model, detect in self._models.by_name.items():
+            results = timed(detect, [job.frame.views[camera].image for job, camera in whole])
             for (job, camera), result in zip(whole, results, strict=True):
                 job.results[model, camera] = result
             for job, camera in images:
                 if job.tile:
-                    job.results[model, camera] = _tiled(
+                    job.results[model, camera] = tiled(
                         detect, job.frame.views[camera].image, job.tile
                     )
         return jobs
@@ -156,20 +135,3 @@ class Scorer:
             outcomes.append(Outcome(frame, VEHICLE, model, measures=job.measures))
         rows = [rows_of(outcome, scoring, self._names) for outcome in outcomes]
         return Scored(rows, Scene(frame, fused, threshold=scoring.threshold))
-
-
-def _timed(detect: Detect, images: list[Image]) -> list[_Result]:
-    start = time.perf_counter()
-    found = detect(images) if images else []
-    return [_Result(one, 1000 * (time.perf_counter() - start) / len(images), 1) for one in found]
-
-
-def _tiled(detect: Detect, image: Image, size: int) -> _Result:
-    start, counts = time.perf_counter(), []
-
-    def counting(images: list[Image]) -> list[Detections]:
-        counts.append(len(images))
-        return detect(images)
-
-    found = detect_tiled(counting, image, size)
-    return _Result(found, 1000 * (time.perf_counter() - start), sum(counts))

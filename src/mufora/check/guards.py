@@ -38,7 +38,8 @@ def run_verdicts(scenario: Scenario, analysis: Analysis) -> Iterator[Verdict]:
             reason = "it has labels, but the stack does not read it; choose with `cameras`"
             yield Verdict("every camera", camera, NOT_SHOWN, reason)
     if (control := read_control(run)) is not None:
-        yield _control(scenario, run, control)
+        has_memory = not scenario.options.detector.models
+        yield control_verdict(run, control, scenario.forget_within_s, has_memory)
     elif not scenario.control:
         yield Verdict(
             "the control",
@@ -67,9 +68,10 @@ def _silences(frames: pd.DataFrame) -> Iterator[Verdict]:
         yield Verdict("every camera", sensor, NOT_SHOWN, reason)
 
 
-def _control(scenario: Scenario, run: Run, control: pd.DataFrame) -> Verdict:
-    has_memory = not scenario.options.detector.models
-    within_s = scenario.forget_within_s if has_memory else 0
+def control_verdict(
+    run: Run, control: pd.DataFrame, forget_within_s: float, has_memory: bool
+) -> Verdict:
+    within_s = forget_within_s if has_memory else 0
     late = control[(control.after_s >= within_s - 1e-9) & control.label.isin(run.classes)]
     reports, limit = lingering(run, late, has_memory), f"forget_within_s: {within_s:g}"
     if reports.empty:

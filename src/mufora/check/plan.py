@@ -35,7 +35,7 @@ def _require_truth(sequence: Sequence, needs_distance: bool) -> None:
     if sequence.labels is None:
         raise InputError(
             f"{sequence.name}: has no labels, so any box would count; give `labels` or "
-            "`targets`, or leave it out with `sequence`"
+            "`targets`, or `reference: clear` for what is found in clear air"
         )
     if needs_distance and not sequence.conditions_at(0).distance_m:
         labels = (own for i in sequence.indices for own in sequence.labels_at(i)[0].values())

@@ -27,7 +27,10 @@ _PATHS = (
     "fog",
     "depth_model",
     "sensor_model",
+    "reference",
+    "baseline",
 )
+_WORDS = ("hall", "none", "auto", "labels", "clear")
 FORGET_S = 2.0
 """Trackers keep a lost object for about a second."""
 _OUTPUTS = ("out", "record", "video")
@@ -113,6 +116,8 @@ class Scenario:
     requirements: list[Requirement]
     forget_within_s: float = FORGET_S
     control: bool = True
+    names_reference: bool = False
+    """Without being asked to, `check` takes no model's word for what is there."""
 
     @property
     def class_names(self) -> ClassNames:
@@ -138,7 +143,10 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         entries = given[key] if isinstance(given[key], list) else [given[key]]
         moved = [
             str(here / e)
-            if e and isinstance(e, str) and (key in _OUTPUTS or (here / e).exists()) and e != "hall"
+            if e
+            and isinstance(e, str)
+            and (key in _OUTPUTS or (here / e).exists())
+            and e not in _WORDS
             else e
             for e in entries
         ]
@@ -178,4 +186,5 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         own.requirements,
         own.forget_within_s,
         own.control,
+        "reference" in given | overrides,
     )

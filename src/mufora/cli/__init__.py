@@ -12,6 +12,7 @@ from mufora.heap import keep_freed_memory
 
 COMMANDS = (
     "info",
+    "limit",
     "replay",
     "benchmark",
     "check",

@@ -4,6 +4,7 @@ import argparse
 
 from mufora import options
 from mufora.cli.options import add_options, options_from
+from mufora.errors import finish
 
 USAGE = "[SOURCE]"
 
@@ -20,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "video",
         options.PaperOptions,
         options.ClusterOptions,
+        "baseline",
+        "tolerance",
     )
 
 
@@ -29,5 +32,4 @@ def run(arguments: argparse.Namespace) -> int:
     analysis = run_benchmark(options_from(arguments))
     from mufora.report.sentences import closing_text
 
-    print(closing_text(analysis))
-    return 0
+    return finish(closing_text(analysis), 0 if analysis.run.holds_baseline else 1)

@@ -80,8 +80,7 @@ def within_scope(
     """
     if scope == ScopeOptions():
         return matching, []
-    counts = matching.counts & ~_outside(labels, base_from_sensor, scope)
-    counts &= ~(labels.occlusion > scope.max_occlusion)
+    counts = counts_in_scope(labels, base_from_sensor, scope)
     on_target = np.append(counts, False)[matching.label_of]
     astray = matching.judged & ~_outside(found, base_from_sensor, scope)
     judged = np.where(matching.label_of == UNMATCHED, astray, on_target)
@@ -92,6 +91,13 @@ def within_scope(
     if scope.max_occlusion < 1 and np.isnan(labels.occlusion[counts]).any():
         doubts.append("some labels do not say how hidden they are, so they count")
     return Matching(matching.label_of, judged, counts), doubts
+
+
+def counts_in_scope(
+    labels: Detections, base_from_sensor: Array | None, scope: ScopeOptions
+) -> Array:
+    is_hidden = labels.occlusion > scope.max_occlusion
+    return np.asarray((labels.score > 0) & ~is_hidden & ~_outside(labels, base_from_sensor, scope))
 
 
 def _outside(objects: Detections, base_from_sensor: Array | None, scope: ScopeOptions) -> Array:

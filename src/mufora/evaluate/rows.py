@@ -47,6 +47,8 @@ class Rows:
     """By table."""
     inferences: int
     problems: tuple[str, ...]
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """Of the detection on each target that has one, whatever the threshold."""
 
 
 def object_ids(labels: Detections, frame_name: str) -> list[str]:
@@ -68,7 +70,8 @@ def rows_of(outcome: Outcome, scoring: ScoringOptions, names: ClassNames) -> Row
         matching, found, labels, _base_from(frame, sensor), scoring.scope
     )
     hits = (matching.label_of != UNMATCHED) & matching.judged & (found.score >= scoring.threshold)
-    ids = [_cell(name) for name in object_ids(labels, frame.name)]
+    objects = object_ids(labels, frame.name)
+    ids = [_cell(name) for name in objects]
     found_ends = (
         f"{'' if label == UNMATCHED else ids[label]},{_flag(hit)},{judged:d}"
         for label, hit, judged in zip(
@@ -90,7 +93,9 @@ def rows_of(outcome: Outcome, scoring: ScoringOptions, names: ClassNames) -> Row
         "sensors": csv_lines(measures),
         "frames": csv_lines([[*start, *_frame_cells(outcome)]]),
     }
-    return Rows(key, outcome.status, lines, outcome.inferences, (*frame.problems, *doubts))
+    on_target = np.flatnonzero((matching.label_of != UNMATCHED) & matching.judged)
+    scores = {objects[matching.label_of[i]]: float(found.score[i]) for i in on_target}
+    return Rows(key, outcome.status, lines, outcome.inferences, (*frame.problems, *doubts), scores)
 
 
 def _base_from(frame: Frame, sensor: str) -> Array | None:

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,20 @@ from mufora.errors import InputError
 from mufora.evaluate import format_1
 from mufora.evaluate.conditions import group_conditions
 from mufora.evaluate.run_writer import write_info
-from mufora.evaluate.tables import FLAGS, FORMAT_VERSION, KEY, TABLES, TEXTS, guarded
-from mufora.files import atomic, read_json, require_new
+from mufora.evaluate.tables import (
+    BOX,
+    EVIDENCE,
+    FLAGS,
+    FORMAT_VERSION,
+    KEY,
+    LIMITS,
+    TABLES,
+    TEXTS,
+    XYZ,
+    guarded,
+)
+from mufora.files import REFERENCE, atomic, read_json, require_new
+from mufora.frames import Detections
 from mufora.frames.classes import TARGETS, ClassNames, common_name
 from mufora.options import LabelOptions, ScoringOptions
 
@@ -49,6 +62,11 @@ class Run:
             self.info["state"] == "complete" and played >= self.info.get("planned_frames", 0)
         )
 
+    @property
+    def holds_baseline(self) -> bool:
+        """Also if it has none."""
+        return bool(self.info.get("baseline", {}).get("outcome", "pass") == "pass")
+
     @cached_property
     def classes(self) -> list[str]:
         """The classes to report, the main one first."""
@@ -65,7 +83,7 @@ class Run:
 
     def judged_with(self, **settings: Any) -> "Run":
         """Return the run under other scoring options. Its folder is not touched."""
-        stale = ("check", "verdict", "requirements", "worst") if settings else ()
+        stale = ("check", "verdict", "requirements", "worst", "baseline") if settings else ()
         info = {key: value for key, value in self.info.items() if key not in stale}
         run = replace(self, info=info | {"settings": info["settings"] | settings})
         ours = any(facts.get("engine") != "python" for facts in self.info["models"].values())
@@ -94,8 +112,13 @@ class Run:
                     c: table[c].map({True: "true", False: "false"}) for c in FLAGS & {*columns}
                 }
                 write_table(partial / f"{name}.csv", table.assign(**flags), float_format=None)
-            if info.get("worst") and (self.folder / "worst").is_dir():
-                shutil.copytree(self.folder / "worst", partial / "worst")
+            for name in ("worst", EVIDENCE, REFERENCE, "tables"):
+                is_stale = name == "worst" and not info.get("worst")
+                is_stale |= name == "tables" and "baseline" not in info
+                if (self.folder / name).is_dir() and not is_stale:
+                    shutil.copytree(self.folder / name, partial / name)
+            if (self.folder / f"{LIMITS}.csv").exists():
+                shutil.copy(self.folder / f"{LIMITS}.csv", partial)
             write_info(partial, info)
         return replace(self, folder=folder, info=info)
 
@@ -120,6 +143,14 @@ def read_run(folder: Path) -> Run:
     return Run(folder, info, frames, conditions, found, labels, sensors)
 
 
+def detections_by_row(table: pd.DataFrame, rows: Iterable[int]) -> dict[int, Detections]:
+    """`table` is a run's detections or labels."""
+    score = table.score if "score" in table else table.counts
+    whole = Detections.of(table[BOX], score, table.label, table[XYZ], table.object)
+    places = table.groupby("row").indices
+    return {row: whole[places.get(row, np.empty(0, int))] for row in rows}
+
+
 def _kind(column: str) -> type:
     if column in TEXTS:
         return str
@@ -141,6 +172,16 @@ def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
         raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error
     for column in TEXTS.intersection(columns):
         table[column] = table[column].str.removeprefix("'")
+    return table
+
+
+def read_saved(path: Path) -> pd.DataFrame:
+    """Read one of the report's own tables."""
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(TEXTS, str), keep_default_na=False, na_values=[""]
+    )
+    for column in TEXTS.intersection(table):
+        table[column] = table[column].fillna("").str.removeprefix("'")
     return table
 
 

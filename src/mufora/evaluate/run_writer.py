@@ -4,9 +4,11 @@ import csv
 import fcntl
 import json
 import platform
+import shutil
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ from mufora.evaluate.tables import (
     Key,
     csv_lines,
 )
-from mufora.files import STACK_LOG, atomic, read_json, require_new
+from mufora.files import BEFORE_ROWS, REFERENCE, REPLAY, atomic, read_json, require_new
 from mufora.options import Options
 from mufora.weather.sensor_model import load_sensor_model
 
@@ -36,7 +38,7 @@ _LIBRARIES = (
     "ultralytics",
     "ultralytics-opencv-headless",
 )
-_FREE_TO_CHANGE = {"out", "workers", "ray_address"}
+_FREE_TO_CHANGE = {"out", "workers", "ray_address", "keep", "tolerance"}
 
 
 def write_info(folder: Path, info: dict[str, Any]) -> None:
@@ -54,6 +56,8 @@ def earlier_attempt(folder: Path, options: Options, command: str) -> dict[str, A
     if earlier["state"] == "failed" and not earlier["counts"]["frames"]:
         for file in (*tables, folder / "run.json"):  # A false start holds nothing.
             file.unlink(missing_ok=True)
+        for name in (REFERENCE, REPLAY) if command == "limit" else ():
+            shutil.rmtree(folder / name, ignore_errors=True)
         return None
     if earlier["format_version"] != FORMAT_VERSION:
         raise InputError(
@@ -99,7 +103,7 @@ class RunWriter:
         }
         self._counts: Counter[str] = Counter()
         if earlier is None:
-            require_new(folder, but=STACK_LOG)
+            require_new(folder, but=BEFORE_ROWS)
             folder.mkdir(parents=True, exist_ok=True)
         self._files = {name: (folder / f"{name}.csv").open("ab", buffering=0) for name in TABLES}
         try:
@@ -164,6 +168,21 @@ class RunWriter:
     def save(self, **info: Any) -> None:
         self.info |= info | {"counts": {"frames": self._counts.total(), **self._counts}}
         write_info(self.folder, self.info)
+
+    @contextmanager
+    def until_complete(self) -> Iterator[None]:
+        """Close with the state in which the work ends."""
+        state = "interrupted"
+        try:
+            yield
+            state = "complete"
+        except Exception:
+            state = "failed"
+            raise
+        finally:
+            # With the disk full this fails too, and the first error is the one to tell.
+            with suppress(OSError) if state != "complete" else nullcontext():
+                self.close(state)
 
     def close(self, state: str) -> None:
         """`state` is complete, interrupted or failed."""

@@ -37,9 +37,12 @@ CONTROL_COLUMNS = [
     *BOX,
     *XYZ,
 ]
+LIMITS, EVIDENCE = "limits", "objects"
+LIMIT_COLUMNS = [*KEY, "object", "label", *BOX, "range_m", "weather", "limit", "bound"]
+LIMIT_COLUMNS += ["lost_at", *XYZ]
 TEXTS = {
     *(*KEY, "label", "weather", "lighting", "recorded_weather", "status", "timed_out", "truth"),
-    *("range_from", "measure", "object"),
+    *("range_from", "measure", "object", "bound"),
 }
 FLAGS = {"synthetic", "stamped", "matched"}
 _FORMULA = ("=", "+", "-", "@", "\t", "'")

@@ -1,10 +1,11 @@
 """95% intervals that respect that neighbouring frames are near-duplicates."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincinv
 
 from mufora.frames import Array
 
@@ -50,6 +51,17 @@ def rate_interval(rate: float, size: float, tail: float = TAIL) -> tuple[float, 
     low = betaincinv(hits, misses + 1, tail) if hits > 0 else 0.0
     high = betaincinv(hits + 1, misses, 1 - tail) if misses > 0 else 1.0
     return float(low), float(high)
+
+
+def mid_p(rate: Any, size: float, true_rate: float) -> Any:
+    """Return the chance of a lower rate in so many trials, and half that of the same.
+
+    Unlike `rate_interval`, an interval from this covers its 95% on average, and not at least.
+    """
+    hits, misses = rate * size, (1 - rate) * size
+    below = 1 - betainc(np.maximum(hits, 1e-12), misses + 1, true_rate)
+    up_to = 1 - betainc(hits + 1, np.maximum(misses, 1e-12), true_rate)
+    return (below + up_to) / 2
 
 
 def subsets(count: int) -> Array:

@@ -60,13 +60,42 @@ class Stages:
         """Return the frame in each variant. `sequence` is its own, unless it is live."""
         deep = frame
         if any(variant.adds_weather and not variant.is_learned for variant in variants):
-            deep = with_depth_faults(self._depth(self._without_gaps(frame, sequence)))
+            deep = self._with_depth(frame, sequence)
+        return self._apply(frame, deep, variants, sequence, in_clouds=True)
+
+    def varying(
+        self, frame: Frame, sequence: Sequence, only_images: bool
+    ) -> Callable[[Variant], Frame]:
+        """Work out the depth once, for variants that are not known yet.
+
+        `only_images` spares the clouds and the unscored halves of stereo pairs.
+        """
+        deep = self._with_depth(frame, sequence)
+        if only_images:
+            spared = {pair.right for pair in frame.stereo.values()} - frame.scored.keys()
+            deep = replace(deep, views={n: v for n, v in deep.views.items() if n not in spared})
+        return lambda variant: self._apply(frame, deep, [variant], sequence, not only_images)[0]
+
+    def _with_depth(self, frame: Frame, sequence: Sequence | None) -> Frame:
+        return with_depth_faults(self._depth(self._without_gaps(frame, sequence)))
+
+    def _apply(
+        self,
+        frame: Frame,
+        deep: Frame,
+        variants: list[Variant],
+        sequence: Sequence | None,
+        in_clouds: bool,
+    ) -> list[Frame]:
         weathered: dict[Variant, Frame] = {Variant(): frame}
         results = []
         for variant in variants:
             weather = Variant(variant.fog, variant.rain, variant.snow, variant.leaves)
             if weather not in weathered:
-                changed = self._weather(frame if weather.is_learned else deep, weather, sequence)
+                if isinstance(weather.fog, str) and weather.is_learned:
+                    changed = self._learned[weather.fog](frame)
+                else:
+                    changed = self._weather(deep, weather, sequence, in_clouds)
                 weathered[weather] = _as_published(changed, frame)
             start = time.perf_counter()
             restored = self._restore(weathered[weather], variant)
@@ -104,10 +133,9 @@ class Stages:
         views = {name: view for name, view in frame.views.items() if name not in lost}
         return replace(frame, views=views, problems=(*frame.problems, problem))
 
-    def _weather(self, frame: Frame, variant: Variant, sequence: Sequence | None) -> Frame:
-        if isinstance(variant.fog, str) and variant.is_learned:
-            return self._learned[variant.fog](frame)
-
+    def _weather(
+        self, frame: Frame, variant: Variant, sequence: Sequence | None, in_clouds: bool
+    ) -> Frame:
         options = self._options
 
         def medium_at(stamp_ns: int) -> Medium:
@@ -122,7 +150,13 @@ class Stages:
             return Medium(fog, *rates, options.patchiness, variant.leaves or 0)
 
         weather = Weather(
-            medium_at, options.seed, self._device, self._sensors, None, options.lens_drops
+            medium_at,
+            options.seed,
+            self._device,
+            self._sensors,
+            None,
+            options.lens_drops,
+            in_clouds,
         )
         return add_weather(frame, weather)
 

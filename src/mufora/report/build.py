@@ -12,6 +12,7 @@ import pandas as pd
 from mufora.errors import InputError
 from mufora.evaluate import envelope
 from mufora.evaluate.paired import between_runs
+from mufora.evaluate.rows import NO_MODEL
 from mufora.evaluate.run import Run, write_table
 from mufora.evaluate.uncertainty import BLOCK_NS, MIN_UNITS
 from mufora.files import require_new
@@ -20,7 +21,7 @@ from mufora.report import figures, sentences
 from mufora.report.analysis import Analysis, with_verdicts
 from mufora.report.page import Section, write_page
 from mufora.report.paper import PaperResults
-from mufora.report.verdicts import opening, requirements_section
+from mufora.report.verdicts import baseline_section, opening, requirements_section
 
 _DERIVED = ("summary.csv", "report.html", "tables", "figures")
 _UNITS = (
@@ -36,10 +37,17 @@ _CHOICES = (
 
 
 @contextmanager
-def _drawing() -> Iterator[None]:
+def drawing() -> Iterator[None]:
     with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         yield
+
+
+def title_of(run: Run) -> str:
+    models = [*run.frames.model[run.frames.model != NO_MODEL].unique()]
+    subject = f"{', '.join(models)} on " if models else ""
+    started = run.info["started"][:16].replace("T", " ")
+    return f"{subject}{run.info['settings']['source']}, {started}"
 
 
 def write_report(analysis: Analysis) -> None:
@@ -47,11 +55,10 @@ def write_report(analysis: Analysis) -> None:
     if run.info["format_version"] == 1:
         _set_aside(run.folder)
     analysis.save_tables()
-    title = f"{run.info['settings']['source']}, {run.info['started'][:16].replace('T', ' ')}"
-    with _drawing():
+    with drawing():
         findings, caveats = sentences.findings(analysis), sentences.caveats(analysis)
         sections, verdict = list(_sections(analysis)), opening(run.info)
-        write_page(run.folder / "report.html", title, findings, caveats, sections, verdict)
+        write_page(run.folder / "report.html", title_of(run), findings, caveats, sections, verdict)
 
 
 def _set_aside(folder: Path) -> None:
@@ -83,6 +90,7 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     run = analysis.run
     if run.info.get("check"):
         yield requirements_section(run.info)
+    yield from baseline_section(run)
     if limits := analysis.envelope:
         main = [
             t[t.label == analysis.main_class].drop(columns="label")
@@ -127,7 +135,7 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
         "Worst frames", "Detections are coloured; labels are thin white boxes.", photos=photos
     )
     yield Section("Data problems", lines=run.info["problems"])
-    yield Section("Provenance", tables={"This run": _provenance(run)})
+    yield Section("Provenance", tables={"This run": provenance(run)})
 
 
 def _paper(analysis: Analysis) -> Section:
@@ -159,7 +167,7 @@ def _paper(analysis: Analysis) -> Section:
     )
 
 
-def _provenance(run: Run) -> pd.DataFrame:
+def provenance(run: Run) -> pd.DataFrame:
     usual = Options().as_parameters()
     changed = {
         k: ", ".join(v) if isinstance(v, list) else v
@@ -226,15 +234,15 @@ def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
         maps = (
             replace(plot, name=f"run_{number}_{plot.name}") for plot in figures.heat_maps(analysis)
         )
-        with _drawing():
+        with drawing():
             sections.append(
                 Section(
                     str(analysis.run.folder),
                     " ".join(sentences.findings(analysis)),
                     list(maps),
-                    {"Provenance": _provenance(analysis.run)},
+                    {"Provenance": provenance(analysis.run)},
                 )
             )
-    with _drawing():
+    with drawing():
         write_page(folder / "report.html", "comparison", [verdict], caveats, sections)
     return changes

@@ -9,6 +9,19 @@ import pandas as pd
 from mufora.evaluate.conditions import ADDED, ADDED_TO_UNKNOWN, BOTH, MEASURES, NONE
 
 _ORIGINS = {ADDED: "added", BOTH: "partly added"}
+LIGHTS = {"light": "daylight", "dim": "dim light", "dark": "darkness", "": "light as recorded"}
+_PLAIN = {
+    "light": "clear daylight",
+    "dim": "dim, clear air",
+    "dark": "clear darkness",
+    "dry": "clear air",
+    "unknown": "the recorded weather",
+}
+
+
+def in_plain_words(condition: str) -> str:
+    """For a reader. The tables keep the short names."""
+    return _PLAIN.get(condition, condition)
 
 
 def condition_names(conditions: pd.DataFrame) -> list[str]:

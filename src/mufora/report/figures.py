@@ -13,9 +13,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, Scala
 from mufora.evaluate.conditions import MEASURES, is_clear, unmixed
 from mufora.evaluate.envelope import REQUIRED_RATE
 from mufora.evaluate.metrics import reported
-from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
-from mufora.report.sentences import SUBJECT, percent
+from mufora.report.condition_names import in_plain_words
+from mufora.report.sentences import SUBJECT, percent, sensor_words
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Names may hold dollar signs.
@@ -114,9 +114,7 @@ def heat_maps(analysis: Analysis) -> Iterator[Plot]:
         yield from _report_maps(analysis)
         return
     for number, title, cells in _subjects(analysis.envelope.cells, analysis):
-        shares = {
-            "all round" if cells.sensor.iloc[0] == VEHICLE else "camera": cells.detection_rate
-        }
+        shares = {sensor_words(analysis.run, cells.sensor.iloc[0]): cells.detection_rate}
         if cells.lidar_rate.notna().any():
             shares["labels with three LiDAR points"] = cells.lidar_rate
         figure, all_axes = panels(len(shares), 1.3 + 0.4 * cells.condition.nunique(), sharey=True)
@@ -193,7 +191,7 @@ def _heat_map(axes: Any, cells: pd.DataFrame, colours: str, conditions: Any) -> 
         }
         axes.text(*place, cell.text, ha="center", va="center", **style)
     axes.set_xticks(range(grid.shape[1]), [f"{distance:g}" for distance in grid.columns])
-    axes.set_yticks(range(len(grid)), grid.index)
+    axes.set_yticks(range(len(grid)), [in_plain_words(name) for name in grid.index])
     axes.set_xlabel("distance (m)")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

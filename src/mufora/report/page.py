@@ -10,8 +10,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from mufora.evaluate.regression import HOLDS, WITHIN_NOISE
 from mufora.files import atomic
+from mufora.report.condition_names import in_plain_words
 from mufora.report.figures import Plot
+from mufora.report.gallery import Gallery
 
 MAX_ROWS = 400
 _OPEN_UP_TO_ROWS = 24
@@ -24,7 +27,8 @@ _TITLES = {
     "fdr": "FDR",
 }
 _COUNTS = ("objects", "targets", "frames_with_detection")
-_SHARES = ("rate", "fnr", "fdr")
+_SHARES = ("rate", "fnr", "fdr", "loss")
+_UNMARKED = ("pass", HOLDS, WITHIN_NOISE)
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Section:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     photos: list[tuple[bytes, str]] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
+    gallery: Gallery | None = None
 
 
 def write_page(
@@ -44,29 +49,36 @@ def write_page(
     caveats: list[str],
     sections: list[Section],
     verdict: tuple[str, str] | None = None,
+    leads: Iterable[Section] = (),
 ) -> None:
-    """`verdict` is an outcome and its line. Figures also go to `figures/` beside the page."""
-    shown = []
-    for section in sections:
-        plots = [
-            (_save(plot, path.parent / "figures"), plot.caption, plot.name)
-            for plot in section.plots
-        ]
-        tables = [_table(name, table) for name, table in section.tables.items() if len(table)]
-        photos = [(_embedded(jpeg, "jpeg"), caption) for jpeg, caption in section.photos]
-        if plots or tables or photos or section.lines:
-            shown.append(vars(section) | {"plots": plots, "tables": tables, "photos": photos})
-    template = jinja2.Template(
-        Path(__file__).with_name("page.html").read_text(), autoescape=True, trim_blocks=True
+    """`verdict` is an outcome and its line. `leads` are findings, each with its note and plots.
+
+    Figures also go to `figures/` beside the page.
+    """
+
+    def drawn(section: Section) -> dict[str, Any]:
+        folder = path.parent / "figures"
+        return vars(section) | {
+            "plots": [(_save(plot, folder), plot.caption, plot.name) for plot in section.plots],
+            "tables": [_table(name, table) for name, table in section.tables.items() if len(table)],
+            "gallery": section.gallery if section.gallery and section.gallery.cards else None,
+        }
+
+    parts = ("plots", "tables", "photos", "lines", "gallery")
+    shown = [own for own in map(drawn, sections) if any(own[part] for part in parts)]
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    page = environment.get_template("page.html").render(
+        title=title,
+        verdict=verdict,
+        findings=findings,
+        leads=list(map(drawn, leads)),
+        caveats=caveats,
+        sections=shown,
+        embedded=_embedded,
     )
     with atomic(path) as partial:
-        partial.write_text(
-            template.render(
-                title=title, verdict=verdict, findings=findings, caveats=caveats, sections=shown
-            ),
-            "utf-8",
-            "replace",
-        )
+        partial.write_text(page, "utf-8", "replace")
 
 
 def _embedded(content: bytes, kind: str) -> str:
@@ -98,7 +110,7 @@ def _table(name: str, table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _is_marked(row: dict[Any, Any]) -> bool:
-    return row.get("beyond_noise") == "yes" or row.get("outcome", "pass") != "pass"
+    return row.get("beyond_noise") == "yes" or row.get("outcome", "pass") not in _UNMARKED
 
 
 def _title(column: str) -> str:
@@ -110,6 +122,8 @@ def _title(column: str) -> str:
 def _cell(column: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if column == "condition":
+        return in_plain_words(str(value))
     if not isinstance(value, float):
         return str(value)
     if pd.isna(value):

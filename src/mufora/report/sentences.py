@@ -6,13 +6,21 @@ import pandas as pd
 
 from mufora.evaluate.envelope import REQUIRED_RATE
 from mufora.evaluate.metrics import Rate, rates, reported
-from mufora.evaluate.model_error import parts_used, uncalibrated, unchecked, visibility_error
+from mufora.evaluate.model_error import (
+    parts_behind,
+    parts_used,
+    uncalibrated,
+    unchecked,
+    visibility_error,
+)
 from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
 from mufora.evaluate.run import Run
 from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
+from mufora.report.condition_names import in_plain_words
 
 SUBJECT = ["model", "remedy", "sensor"]
+_PLURALS = {"person": "people", "sheep": "sheep", "skis": "skis", "knife": "knives"}
 _MAX_COLUMNS, _MAX_PROBLEMS = 10, 8
 _MEANINGS = {UNANSWERED: "count as misses", DROPPED: "count as misses", UNREADABLE: "are left out"}
 
@@ -21,9 +29,23 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def plural(label: str) -> str:
+    if label in _PLURALS:
+        return _PLURALS[label]
+    return label + ("es" if label.endswith(("s", "x", "ch", "sh")) else "s")
+
+
 def percent(share: float) -> str:
     """Rounded down, so that 94.9% does not read as 95."""
     return f"{int(share * 100 + 1e-9)}%"
+
+
+def sensor_words(run: Run, sensor: str) -> str:
+    """A stack's boxes in an image may well come from its LiDAR."""
+    read = " and ".join(parts_behind(run, sensor)).replace("lidar", "LiDAR")
+    if sensor == VEHICLE:
+        return f"{read}, all round"
+    return f"camera {sensor}" if read == "camera" else f"{read}, in the view of camera {sensor}"
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -59,7 +81,10 @@ def _found(targets: pd.DataFrame, analysis: Analysis) -> str:
         cells.loc[cells.detection_rate.idxmax()],
         cells.loc[cells.detection_rate[::-1].idxmin()],
     )
-    ends = (f"{cell.found} of {cell.targets} in {_air(cell.condition)}" for cell in (best, worst))
+    ends = (
+        f"{cell.found} of {cell.targets} in {in_plain_words(cell.condition)}"
+        for cell in (best, worst)
+    )
     return f"{text}: {', and '.join(ends)}"
 
 
@@ -76,14 +101,14 @@ def _reach(subject: tuple[Any, ...], analysis: Analysis) -> str:
     if reach.reach_low_m.max():
         best = reach.loc[reach.reach_low_m.idxmax()]
         return (
-            f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in {_air(best.condition)} "
-            f"({counted(best.objects, 'object')}).{_band(best)}"
+            f" A rate of {rate} is shown out to {best.reach_low_m:.4g} m in "
+            f"{in_plain_words(best.condition)} ({counted(best.objects, 'object')}).{_band(best)}"
         )
     best = reach.loc[reach.reach_m.idxmax()]
     end = ", the farthest tested" if best.reach_m == best.farthest_tested_m else ""
     return (
-        f" Its best reach is {best.reach_m:.4g} m in {_air(best.condition)}{end}, on too little "
-        f"data to show a rate of {rate}.{_band(best)}"
+        f" Its best reach is {best.reach_m:.4g} m in {in_plain_words(best.condition)}{end}, on "
+        f"too little data to show a rate of {rate}.{_band(best)}"
     )
 
 
@@ -104,13 +129,22 @@ def _reported(reports: pd.DataFrame, analysis: Analysis) -> str:
         return f"{text}, {counts.iloc[0]:.1f} a frame"
     most, least = cells.loc[counts.idxmax()], cells.loc[counts[::-1].idxmin()]
     return (
-        f"{text}: {most.detections_per_frame:.1f} a frame in {_air(most.condition)}, and "
-        f"{least.detections_per_frame:.1f} in {_air(least.condition)}"
+        f"{text}: {most.detections_per_frame:.1f} a frame in {in_plain_words(most.condition)}, and "
+        f"{least.detections_per_frame:.1f} in {in_plain_words(least.condition)}"
     )
 
 
-def _air(condition: str) -> str:
-    return "the recorded weather" if condition == "unknown" else condition
+def reference_note(run: Run) -> str:
+    """Say so if the objects are a model's."""
+    facts = run.info.get("reference", {})
+    if facts.get("kind", "labels") == "labels":
+        return ""
+    whose = {"clear": "the subject itself", "baseline": f"the baseline's {facts['model']}"}
+    flicker = f" Left out as flicker: {facts['flickering']} more."
+    return (
+        f"The objects are model-labelled: {whose.get(facts['kind'], facts['model'])} found them in "
+        "clear air. What it missed there is not tested, and what it imagined counts as an object."
+    ) + (flicker if facts["flickering"] else "")
 
 
 def caveats(analysis: Analysis) -> list[str]:
@@ -134,7 +168,7 @@ def caveats(analysis: Analysis) -> list[str]:
             f"Results had {f} in {counted(n, 'frame')}."
             for f, n in run.info.get("faults", {}).items()
         ]
-    return notes + left_out(run)
+    return [*notes, *filter(None, [reference_note(run)]), *left_out(run)]
 
 
 def cause_of_no_hits(analysis: Analysis, label: str) -> str:
@@ -190,7 +224,7 @@ def left_out(run: Run) -> list[str]:
 
 def _weather_model(run: Run) -> list[str]:
     notes, read = [], parts_used(run)
-    if run.labels.lidar_points.notna().any() and not run.info.get("check"):
+    if run.labels.lidar_points.notna().any() and "requirements" not in run.info:
         read = sorted({*read, "lidar"})  # The envelope has its reach.
     if parts := uncalibrated(run, read):
         low, high = visibility_error(run, parts, run.frames)
@@ -244,4 +278,9 @@ def terminal_table(analysis: Analysis) -> str:
 
 def closing_text(analysis: Analysis) -> str:
     parts = [terminal_table(analysis), "\n".join(findings(analysis) + caveats(analysis))]
-    return "\n\n".join([*filter(None, parts), f"Report: {analysis.run.folder / 'report.html'}"])
+    return "\n\n".join([*filter(None, parts), last_lines(analysis.run)])
+
+
+def last_lines(run: Run) -> str:
+    report = f"Report: {run.folder / 'report.html'}"
+    return f"{report}\n{run.info['baseline']['verdict']}" if "baseline" in run.info else report

@@ -1,15 +1,21 @@
-"""The verdicts of `mufora check`, as run.json keeps them."""
+"""The verdicts of `mufora check` and of `--baseline`, as run.json keeps them."""
 
 from typing import Any
 
 import pandas as pd
 
+from mufora.evaluate.regression import CHANGES, MAY_BE_CHANCE, NEWLY_LOST, WORSE
+from mufora.evaluate.run import Run, read_saved
 from mufora.report.page import Section
 
 _FIRST = {"fail": 0, "not shown": 1, "pass": 2}
 _NOTE = (
     "A requirement is shown only at its edge: with enough targets in the farthest fifth of its "
     "distance, in weather within 25% of each stated limit."
+)
+_BASELINE_NOTE = (
+    "Each object counts once. A loss of hits is the share of the baseline's hits that is gone, "
+    "less what was gained. A loss of limit is the share by which the weather must now be thinner."
 )
 
 
@@ -23,7 +29,8 @@ def _table(info: dict[str, Any]) -> pd.DataFrame:
 def opening(info: dict[str, Any]) -> tuple[str, str] | None:
     """Return the outcome, and the line that states it."""
     if not info.get("check"):
-        return None
+        against = info.get("baseline")
+        return against and (against["outcome"], against["verdict"])
     outcome = _table(info).outcome.iloc[0]
     return outcome, info.get("verdict", "PASSED" if outcome == "pass" else "FAILED")
 
@@ -39,3 +46,15 @@ def requirements_section(info: dict[str, Any]) -> Section:
         title = "Frames that failed, by sequence, variant, sensor and name"
         tables[title] = failed[["requirement", "where", "limit", "frame"]]
     return Section("Requirements", _NOTE if "verdict" in info else "", tables=tables)
+
+
+def baseline_section(run: Run) -> list[Section]:
+    if "baseline" not in run.info:
+        return []
+    changes, lost = (
+        read_saved(run.folder / "tables" / f"{name}.csv") for name in (CHANGES, NEWLY_LOST)
+    )
+    is_failed = changes.outcome.isin([WORSE, MAY_BE_CHANCE])
+    changes = pd.concat([changes[is_failed], changes[~is_failed]])
+    note = f"{run.info['baseline']['verdict']} {_BASELINE_NOTE}"
+    return [Section("Against the baseline", note, tables={"Changes": changes, "Newly lost": lost})]

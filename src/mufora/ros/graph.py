@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from mufora.errors import InputError
-from mufora.files import CONFIG, STACK_LOG, new_run_folder, read_json, require_new
+from mufora.files import BEFORE_ROWS, CONFIG, new_run_folder, read_json, require_new
 from mufora.messages import topics
 from mufora.options import Options
 from mufora.ros.dds import dds_environment, free_shared_memory
@@ -82,7 +82,7 @@ class Graph:
                 "--viewer rviz: rviz2 is not on the PATH; source ROS, or use --viewer rerun"
             )
         self.folder = new_run_folder(options.output.out)
-        require_new(self.folder, but=STACK_LOG)
+        require_new(self.folder, but=BEFORE_ROWS)
         for path in filter(None, (options.output.record, options.output.video)):
             require_new(Path(path))
         self.options = options = options.changed(out=str(self.folder), viewer=viewer)

@@ -11,12 +11,13 @@ from mufora.errors import InputError
 from mufora.frames import Conditions
 from mufora.frames.classes import ClassNames
 from mufora.options import ReadingOptions, SourceOptions
-from mufora.sources import cells
+from mufora.sources import cells, model_labels
 from mufora.sources.cameras import with_cameras
 from mufora.sources.sequence import Sequence, Source
 from mufora.sources.targets import with_targets
 from mufora.sources.weather_log import read_weather_log
 
+NO_LABELS = "none"
 FORMATS = ("nuscenes", "bags", "archive", "kitti", "image_sets")
 """Modules here, in the order in which they are asked. Each has an `open_path`."""
 OpenPath = Callable[[Path, SourceOptions], Source | None]
@@ -64,6 +65,10 @@ def _by_content(options: SourceOptions) -> Source:
 def _with_labels(source: Source, options: SourceOptions) -> Source:
     """A bag has attached its own label topics already."""
     truth, topics = options.truth, {topic.name for topic in source.topics or ()}
+    if truth.labels == (NO_LABELS,):
+        return replace(source, sequences=[replace(s, labels=None) for s in source.sequences])
+    if len(truth.labels) == 1 and (Path(truth.labels[0]) / model_labels.FILE).is_file():
+        return model_labels.with_model_labels(source, Path(truth.labels[0]))
     files = [Path(name) for name in truth.labels if "/" + name.lstrip("/") not in topics]
     for file in files:
         if not file.is_file():

@@ -153,6 +153,8 @@ def clutter_chances(medium: Medium, model: LidarModel) -> dict[str, float]:
 
 def in_clouds(frame: Frame, weather: Weather) -> Frame:
     """A cloud whose beams start at an unknown place cannot be changed, and is left out."""
+    if not weather.in_clouds:
+        return frame
     scans, model = {}, weather.sensors.lidar
     if frame.conditions.rain_rate_mmh or frame.conditions.weather == "rain":
         model = model.model_copy(update={"wet_road": 1})  # It is wet already.

@@ -23,6 +23,8 @@ class Weather:
     """Linear BGR, where a source renders its own light and road, so that none is estimated."""
     lens_drops: float = 0.0
     """The share of each lens that rain or snow covers."""
+    in_clouds: bool = True
+    """False where nothing reads them."""
 
     @classmethod
     def steady(cls, medium: Medium, **others: Any) -> "Weather":

@@ -13,7 +13,7 @@ from mufora.evaluate.control import control_lines
 from mufora.evaluate.rows import NO_MODEL, Outcome, rows_of
 from mufora.evaluate.run import read_run
 from mufora.evaluate.run_writer import RunWriter
-from mufora.files import STACK_LOG, new_run_folder, require_new
+from mufora.files import BEFORE_ROWS, new_run_folder, require_new
 from mufora.frames import Frame
 from mufora.frames.rig import VEHICLE
 from mufora.frames.solids import all_round
@@ -49,7 +49,7 @@ class Metrics(Node):
         options = self._options = self.options(Options, *_PARAMETERS)
         self._reports = self.parameter("report", True, "write the report at the end")
         self._folder = new_run_folder(options.output.out)
-        require_new(self._folder, but=STACK_LOG)
+        require_new(self._folder, but=BEFORE_ROWS)
         models = options.detector.models
         self._model = model_name(models[0]) if models else next(iter(graph.scorable(options)), "")
         self._writer: RunWriter | None = None

@@ -13,7 +13,7 @@ from mufora.lockstep.control import Control
 from mufora.messages import cdr, topics
 from mufora.messages.frame_info import write_frame_info
 from mufora.messages.status import write_status
-from mufora.options import ClusterOptions, Options, PaperOptions, StackOptions
+from mufora.options import NOT_FOR_NODES, Options, StackOptions
 from mufora.pipeline.fingerprint import inputs_hash
 from mufora.playback.bag_writer import BagWriter, write_bag
 from mufora.playback.playlist import Playlist, Step, TopicType
@@ -35,7 +35,7 @@ from mufora.sources.stream import Recorded, Role
 
 _LARGE = (*cdr.IMAGES, cdr.CLOUD)
 _NEVER_NS = 2**63
-_NOT_OURS = {*PaperOptions.names(), *ClusterOptions.names()}
+_NOT_OURS = {name for group in NOT_FOR_NODES for name in group.names()}
 
 
 def _can_publish(topic: Recorded) -> bool:

@@ -1,4 +1,4 @@
-"""The hall's sequences: the paper's matrix of weathers and distances, and one drive."""
+"""The hall's sequences: the paper's matrix of weathers and distances, and two drives."""
 
 import zlib
 from collections.abc import Callable
@@ -12,7 +12,6 @@ import numpy as np
 from mufora.files import CONFIG, atomic, cache_folder
 from mufora.frames import Array, Conditions, Detections, Frame, Scan, View
 from mufora.frames.arrays import make_cloud
-from mufora.frames.classes import TARGETS
 from mufora.frames.mufora_rig import BASE_FROM_CAMERA, BASELINE_M, LENS, LIDARS
 from mufora.frames.poses import pose, shifted, to_numbers
 from mufora.frames.rig import LEFT, RIGHT, VEHICLE, Rig
@@ -31,6 +30,10 @@ RAIN_RATES_MMH = (20, 40, 60, 80, 100)
 FOG_RAMP_M = np.geomspace(8, 100, 30).round(2)
 STATIC_FRAMES = 4
 DRIVE_FRAMES = 16
+STREET = "street"
+_STREET_M = 0
+"""In place of a distance: the scene with many targets."""
+_MOST_HIDDEN, _FARTHEST_M = 0.3, 55
 PERIOD_NS = 400_000_000  # The archive's cameras run at about 2.5 Hz.
 AIRLIGHT = np.array([0.56, 0.55, 0.54])
 _START_NS = 1_700_000_000 * 10**9
@@ -71,6 +74,7 @@ def open_hall() -> Source:
         _Shot(40, rig_xy_m=(2.0 * i, round(0.6 * float(np.sin(i / 2.5)), 2)))
         for i in range(DRIVE_FRAMES)
     ]
+    plans[STREET] = [_Shot(_STREET_M, rig_xy_m=(13.0 * i, 0)) for i in range(8)]
     sequences = [
         _sequence(name, shots, _START_NS + order * 60 * 10**9)
         for order, (name, shots) in enumerate(plans.items())
@@ -79,8 +83,10 @@ def open_hall() -> Source:
 
 
 def _sequence(name: str, shots: list[_Shot], start_ns: int) -> Sequence:
-    stamps_ns = start_ns + PERIOD_NS * np.arange(len(shots), dtype=np.int64)
-    moving = name == "drive"
+    stamps_ns = start_ns + PERIOD_NS * (3 if name == STREET else 1) * np.arange(
+        len(shots), dtype=np.int64
+    )
+    moving = name in ("drive", STREET)
     dry = Conditions(
         "dry",
         shots[0].lighting,
@@ -153,16 +159,20 @@ def _cloud(lidar: str, frame: Frame, shot: _Shot) -> Array:
 
 def _labels(shot: _Shot, sensor: str) -> Detections:
     traced = _traced(_LABELS, shot.distance_m, shot.rig_xy_m)
+    ids = traced["targets"].tolist()
+    names = [name.rstrip(" 0123456789") for name in ids]
     if sensor == VEHICLE:
         solids = []
-        for name, (low, high) in zip(TARGETS, traced["bounds"], strict=True):
+        for name, own, (low, high) in zip(names, ids, traced["bounds"], strict=True):
             middle, size_m = (low + high) / 2 - (*shot.rig_xy_m, 0), high - low
             solids.append(
-                Solid(name, 1, shifted(*middle), rectangle(*size_m[:2]), size_m[2], name, 0)
+                Solid(name, 1, shifted(*middle), rectangle(*size_m[:2]), size_m[2], own, 0)
             )
         return all_round(solids)
-    rows, whole = traced[sensor], np.zeros(len(TARGETS))
-    labels = Detections.of(rows[:, :4], 1 - whole, TARGETS, rows[:, 4:], TARGETS, whole)
+    rows = traced[sensor]
+    hidden = rows[:, 7] if shot.distance_m == _STREET_M else np.zeros(len(rows))
+    counts = (hidden <= _MOST_HIDDEN) & (rows[:, 6] < _FARTHEST_M)
+    labels = Detections.of(rows[:, :4], counts, names, rows[:, 4:7], ids, hidden)
     return labels[np.isfinite(rows[:, 0])]
 
 
@@ -184,7 +194,8 @@ def _trace(sensor: str, distance_m: float, world_from_camera: Array) -> dict[str
     tracer = _tracer(distance_m)
     cameras = {LEFT: world_from_camera, RIGHT: world_from_camera @ shifted(BASELINE_M)}
     if sensor == _LABELS:
-        return {"bounds": tracer.bounds()} | {s: tracer.labels(at) for s, at in cameras.items()}
+        boxes = {side: tracer.labels(at) for side, at in cameras.items()}
+        return {"bounds": tracer.bounds(), "targets": np.array(tracer.targets)} | boxes
     if sensor in LIDARS:
         world_from_lidar = world_from_camera @ _CAMERA_FROM_LIDAR[sensor]
         return {"beams": tracer.scan(world_from_lidar, _SCAN_LINES[sensor])}
@@ -196,9 +207,10 @@ def _trace(sensor: str, distance_m: float, world_from_camera: Array) -> dict[str
 
 @lru_cache(maxsize=1)
 def _tracer(distance_m: float) -> Any:
-    from mufora.sources.hall.tracer import Tracer  # trimesh is slow to import.
+    from mufora.sources.hall import shapes, street  # trimesh is slow to import.
+    from mufora.sources.hall.tracer import Tracer
 
-    return Tracer(distance_m)
+    return Tracer(street.scene() if distance_m == _STREET_M else shapes.scene(distance_m))
 
 
 def _code() -> list[Path]:

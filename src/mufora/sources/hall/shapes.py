@@ -1,6 +1,6 @@
 """The hall and its targets as meshes, in `base_link` axes: x ahead, y left, z up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import trimesh
@@ -12,6 +12,8 @@ from mufora.frames.mufora_rig import BALL_RADIUS_M
 Point = tuple[float, float, float]
 LENGTH_M, HALF_WIDTH_M, HEIGHT_M = 70.0, 11.0, 7.0
 PERSON_Y_M, BALL_Y_M, CAR_Y_M = 0.45, -0.95, 2.9
+SKIN, JACKET, TROUSERS = (0.55, 0.33, 0.23), (0.025, 0.025, 0.03), (0.03, 0.07, 0.2)
+PAINT = (0.05, 0.12, 0.33)
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,11 @@ class Part:
     rgb: Point
     """Linear reflectance."""
     target: str = ""
+    """Its class, and a number where there are several."""
     surface: str = ""
     """The texture, if any: floor or wall."""
     smooth: bool = True
+    placed: Array = field(default_factory=lambda: np.eye(4))
 
 
 def ball_centre(distance_m: float) -> Point:
@@ -31,7 +35,8 @@ def ball_centre(distance_m: float) -> Point:
 
 def scene(distance_m: float) -> list[Part]:
     ball = Part(_blob(ball_centre(distance_m), (BALL_RADIUS_M,) * 3, 4), (0.8, 0.8, 0.78), BALL)
-    return [*_building(), *_pedestrian(distance_m), *_car(distance_m), ball]
+    person = _placed(pedestrian(), distance_m, PERSON_Y_M, -125)
+    return [*building(), *person, *_placed(car(), distance_m, CAR_Y_M, 0), ball]
 
 
 def _blob(centre: Point, radii: Point, detail: int = 2) -> trimesh.Trimesh:
@@ -52,19 +57,21 @@ def _box(low: Point, high: Point) -> trimesh.Trimesh:
     return trimesh.creation.box(bounds=np.array([low, high]))
 
 
-def _building() -> list[Part]:
+def building(length_m: float = LENGTH_M) -> list[Part]:
     w, h = HALF_WIDTH_M, HEIGHT_M
     walls = [
-        _box((-6, w, 0), (LENGTH_M, w + 1, h)),
-        _box((-6, -w - 1, 0), (LENGTH_M, -w, h)),
-        _box((LENGTH_M, -w, 0), (LENGTH_M + 1, w, h)),
-        _box((-6, -w, h), (LENGTH_M, w, h + 1)),
+        _box((-6, w, 0), (length_m, w + 1, h)),
+        _box((-6, -w - 1, 0), (length_m, -w, h)),
+        _box((length_m, -w, 0), (length_m + 1, w, h)),
+        _box((-6, -w, h), (length_m, w, h + 1)),
     ]
     pillars = [
-        _box((x, y - 0.3, 0), (x + 0.5, y + 0.3, h)) for x in range(6, 70, 8) for y in (-w, w)
+        _box((x, y - 0.3, 0), (x + 0.5, y + 0.3, h))
+        for x in range(6, int(length_m), 8)
+        for y in (-w, w)
     ]
     return [
-        Part(_box((-6, -w, -1), (LENGTH_M, w, 0)), (0.2, 0.2, 0.205), "", "floor", smooth=False),
+        Part(_box((-6, -w, -1), (length_m, w, 0)), (0.2, 0.2, 0.205), "", "floor", smooth=False),
         *(Part(wall, (0.55, 0.55, 0.52), "", "wall", smooth=False) for wall in walls),
         *(Part(pillar, (0.33, 0.35, 0.38), smooth=False) for pillar in pillars),
     ]
@@ -81,10 +88,10 @@ def _placed(parts: list[Part], x_m: float, y_m: float, yaw_deg: float) -> list[P
     return parts
 
 
-def _pedestrian(distance_m: float) -> list[Part]:
+def pedestrian(stride: float = 1) -> list[Part]:
     """A 1.8 m adult in mid-stride, built facing along x."""
-    skin, hair = (0.55, 0.33, 0.23), (0.02, 0.015, 0.01)
-    jacket, trousers, shoes = (0.025, 0.025, 0.03), (0.03, 0.07, 0.2), (0.015, 0.015, 0.015)
+    skin, hair = SKIN, (0.02, 0.015, 0.01)
+    jacket, trousers, shoes = JACKET, TROUSERS, (0.015, 0.015, 0.015)
     shapes = [
         (_blob((0.02, 0, 1.68), (0.098, 0.08, 0.115)), skin),
         (_blob((0.115, 0, 1.67), (0.018, 0.014, 0.025)), skin),
@@ -101,10 +108,11 @@ def _pedestrian(distance_m: float) -> list[Part]:
         (_blob((0, 0, 0.93), (0.12, 0.17, 0.12)), trousers),
     ]
     for side in (1, -1):
-        hip, knee = (0, 0.09 * side, 0.9), (0.03 + 0.14 * side, 0.1 * side, 0.5)
-        ankle = (-0.03 + 0.28 * side, 0.1 * side, 0.1)
-        shoulder, elbow = (0, 0.21 * side, 1.43), (-0.03 - 0.1 * side, 0.26 * side, 1.15)
-        wrist = (0.04 - 0.19 * side, 0.26 * side, 0.92)
+        swing = side * stride
+        hip, knee = (0, 0.09 * side, 0.9), (0.03 + 0.14 * swing, 0.1 * side, 0.5)
+        ankle = (-0.03 + 0.28 * swing, 0.1 * side, 0.1)
+        shoulder, elbow = (0, 0.21 * side, 1.43), (-0.03 - 0.1 * swing, 0.26 * side, 1.15)
+        wrist = (0.04 - 0.19 * swing, 0.26 * side, 0.92)
         shapes += [
             (_limb(hip, 0.09, knee, 0.065), trousers),
             (_limb(knee, 0.065, ankle, 0.048), trousers),
@@ -113,14 +121,12 @@ def _pedestrian(distance_m: float) -> list[Part]:
             (_limb(elbow, 0.048, wrist, 0.038), jacket),
             (_blob((wrist[0] + 0.01, wrist[1], 0.84), (0.042, 0.026, 0.07)), skin),
         ]
-    return _placed(
-        [Part(mesh, rgb, "person") for mesh, rgb in shapes], distance_m, PERSON_Y_M, -125
-    )
+    return [Part(mesh, rgb, "person") for mesh, rgb in shapes]
 
 
-def _car(distance_m: float) -> list[Part]:
+def car() -> list[Part]:
     """A hatchback seen from behind, built facing along x."""
-    paint, glass, rubber = (0.05, 0.12, 0.33), (0.012, 0.016, 0.02), (0.01, 0.01, 0.01)
+    paint, glass, rubber = PAINT, (0.012, 0.016, 0.02), (0.01, 0.01, 0.01)
 
     def shell(radius_m: float, *corners: Point) -> trimesh.Trimesh:
         both = [(x, y * side, z) for x, y, z in corners for side in (1, -1)]
@@ -162,5 +168,4 @@ def _car(distance_m: float) -> list[Part]:
             for radius_m, outer_m, rgb in ((0.32, 0.91, rubber), (0.2, 0.92, (0.45, 0.45, 0.47))):
                 axle = [(x, 0.68 * s, 0.32), (x, outer_m * s, 0.32)]
                 shapes.append((trimesh.creation.cylinder(radius_m, segment=axle), rgb))
-    parts = [Part(mesh, rgb, "car", smooth=False) for mesh, rgb in shapes]
-    return _placed(parts, distance_m, CAR_Y_M, 0)
+    return [Part(mesh, rgb, "car", smooth=False) for mesh, rgb in shapes]

@@ -1,6 +1,8 @@
 """Casts the cameras' and LiDARs' rays into the hall."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,10 +10,10 @@ from embreex import mesh_construction, rtcore_scene
 
 from mufora.frames import Array, mufora_rig
 from mufora.frames.arrays import transform
-from mufora.frames.classes import TARGETS
 from mufora.sources.hall import shapes
 
 _SAMPLES = 2  # Per pixel and axis: a pedestrian at 50 m is five pixels wide.
+_SHADOW_RADII = 6
 _CEILING_LIGHT = np.array([-0.35, 0.2, 0.915], np.float32)
 _HEADLIGHT = np.array([1.5, 0, 0.7], np.float32)
 _GRAIN = np.random.default_rng(0).random((256, 256), np.float32)
@@ -29,16 +31,21 @@ class Hits:
 
 
 class Tracer:
-    def __init__(self, distance_m: float) -> None:
-        self._parts = parts = shapes.scene(distance_m)
-        triangles = np.concatenate([part.mesh.triangles for part in parts]).astype(np.float32)
+    def __init__(self, parts: list[shapes.Part]) -> None:
+        corners = [_moved(part, part.mesh.triangles) for part in parts]
+        triangles = np.concatenate(corners).astype(np.float32)
+        self.targets = list(dict.fromkeys(part.target for part in parts if part.target))
+        self._target_of = np.array([[*self.targets, ""].index(part.target) for part in parts])
+        self._farthest_m = 2 * float(triangles[..., 0].max() - 1)
         self._part_of = np.repeat(np.arange(len(parts)), [len(p.mesh.faces) for p in parts])
         self._normals = np.concatenate([_normals(part) for part in parts]).astype(np.float32)
         self._bgr = np.array([part.rgb[::-1] for part in parts], np.float32)
         self._floor = np.array([part.surface == "floor" for part in parts])
         self._wall = np.array([part.surface == "wall" for part in parts])
+        surface = cache(_surface)  # Targets share their meshes.
         self._points = {
-            t: np.vstack([_surface(p) for p in parts if p.target == t]) for t in TARGETS
+            name: np.vstack([_moved(p, surface(p.mesh)) for p in parts if p.target == name])
+            for name in self.targets
         }
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         mesh_construction.TriangleMesh(self._scene, triangles)
@@ -49,7 +56,7 @@ class Tracer:
         origins = np.ascontiguousarray(np.broadcast_to(origin, directions.shape), np.float32)
         found = self._scene.run(origins.reshape(-1, 3), directions.reshape(-1, 3), output=1)
         triangle = found["primID"].reshape(shape)
-        along = found["tfar"].reshape(shape).clip(0, 2 * shapes.LENGTH_M)
+        along = found["tfar"].reshape(shape).clip(0, self._farthest_m)
         xyz, part = origins + directions * along[..., None], self._part_of[triangle]
         bgr = self._bgr[part] * self._texture(xyz, part, along)[..., None]
         return Hits(along, xyz, self._normals[triangle], bgr, part)
@@ -67,14 +74,15 @@ class Tracer:
     def _shade(self, hits: Hits) -> Array:
         """Return the light from the ceiling lamps, with soft shadows under the targets."""
         lit = 0.55 + 0.15 * hits.normal[..., 2] + 0.55 * (hits.normal @ _CEILING_LIGHT).clip(0)
-        on_floor = self._floor[hits.part]
-        x, y = hits.xyz[..., 0], hits.xyz[..., 1]
-        for name, points in self._points.items():
-            low, high = points.min(axis=0).astype("f4"), points.max(axis=0).astype("f4")
+        on_floor = np.flatnonzero(self._floor[hits.part])
+        x, y, _ = hits.xyz.reshape(-1, 3)[on_floor].T.copy()
+        for name, (low, high) in zip(self.targets, self.bounds().astype("f4"), strict=True):
             (cx, cy, _), (rx, ry, _) = (low + high) / 2, (high - low) / 2
-            reach = ((x - cx) / rx) ** 2, ((y - cy) / ry) ** 2
-            fall = reach[0] ** 2 + reach[1] ** 2 if name == "car" else reach[0] + reach[1]
-            lit *= 1 - on_floor * np.float32(0.9 if name == "car" else 0.5) / (1 + fall * fall)
+            near = np.flatnonzero(np.abs(x - cx) < _SHADOW_RADII * rx)
+            reach = ((x[near] - cx) / rx) ** 2, ((y[near] - cy) / ry) ** 2
+            is_car = name.startswith("car")
+            fall = reach[0] ** 2 + reach[1] ** 2 if is_car else reach[0] + reach[1]
+            lit.ravel()[on_floor[near]] *= 1 - (0.9 if is_car else 0.5) / (1 + fall * fall)
         return np.asarray(hits.bgr * lit[..., None])
 
     def view(self, world_from_camera: Array) -> dict[str, Array]:
@@ -123,17 +131,21 @@ class Tracer:
         return np.array([[p.min(axis=0), p.max(axis=0)] for p in self._points.values()])
 
     def labels(self, world_from_camera: Array) -> Array:
-        """Return each target's box and nearest point, or NaN if it is out of view."""
-        camera, rows = mufora_rig.LENS, []
-        for points in self._points.values():
+        """Return each target's box, nearest point and hidden share, or NaN if out of view."""
+        camera, origin, rows = mufora_rig.LENS, world_from_camera[:3, 3], []
+        for number, points in enumerate(self._points.values()):
             xyz = transform(np.linalg.inv(world_from_camera), points.T)
             u, v = camera.project(xyz)
             seen = (
                 (np.abs(u - camera.width / 2) <= camera.width / 2) & (v >= 0) & (v <= camera.height)
             )
+            seen &= xyz[2] > 0
             if not seen.any():
-                rows.append([np.nan] * 7)
+                rows.append([np.nan] * 8)
                 continue
+            hits = self.cast(origin, (points[::8] - origin)[None])
+            is_free = (self._target_of[hits.part[0]] == number) | (hits.along[0] > 1)
+            hidden = 1 - (seen[::8] & is_free).mean()
             # Boxes count from the corner of the first pixel, projections from its centre.
             box = [
                 u[seen].min() + 0.5,
@@ -141,19 +153,24 @@ class Tracer:
                 u[seen].max() + 0.5,
                 v[seen].max() + 0.5,
             ]
-            rows.append([*box, *xyz[:, np.linalg.norm(xyz, axis=0).argmin()]])
+            rows.append([*box, *xyz[:, np.linalg.norm(xyz, axis=0).argmin()], hidden])
         return np.array(rows)
 
 
+def _moved(part: shapes.Part, points: Array) -> Array:
+    return np.asarray(points @ part.placed[:3, :3].T + part.placed[:3, 3])
+
+
 def _normals(part: shapes.Part) -> Array:
-    mesh = part.mesh
-    return np.asarray(mesh.vertex_normals[mesh.faces].mean(1) if part.smooth else mesh.face_normals)
+    mesh, turn = part.mesh, part.placed[:3, :3]
+    normals = mesh.vertex_normals[mesh.faces].mean(1) if part.smooth else mesh.face_normals
+    return np.asarray(normals @ (turn / np.linalg.norm(turn, axis=0)).T)
 
 
-def _surface(part: shapes.Part) -> Array:
+def _surface(mesh: Any) -> Array:
     """Return the corners and points on the faces, since a flat face can be nearest."""
-    points, _ = part.mesh.sample(int(300 * part.mesh.area) + 1, return_index=True, seed=0)
-    return np.vstack([part.mesh.vertices, points])
+    points, _ = mesh.sample(int(300 * mesh.area) + 1, return_index=True, seed=0)
+    return np.vstack([mesh.vertices, points])
 
 
 def _grain(u: Array, v: Array) -> Array:
