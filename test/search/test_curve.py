@@ -83,3 +83,14 @@ def test_a_thin_bin_does_not_decide_and_nothing_is_claimed_beyond_the_objects():
     curve = Curve(objects(found, range_m))
     assert curve.at(30, 0.5).step == pytest.approx(28, abs=0.6)
     assert curve.at(70, 0.5).objects == 0
+
+
+def test_a_gap_between_the_objects_is_not_spoken_for():
+    range_m = np.r_[np.linspace(10, 12, 40), np.linspace(48, 55, 40)]
+    curve = Curve(objects(trend(range_m, 0), range_m))
+    assert (curve.at(25, 0.5).objects, curve.at(11, 0.5).more_objects) == (0, 0)
+
+
+def test_one_lucky_frame_does_not_speak_for_an_object():
+    found, names = np.tile([40, 10, 10, 10, 10], 9), np.repeat(np.arange(9), 5)
+    assert Curve(objects(found, names=names)).at(30, 0.5).step == pytest.approx(10.5, abs=0.1)

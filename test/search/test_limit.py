@@ -46,7 +46,6 @@ def test_an_unlabelled_drive_gets_the_limits_of_a_sweep(bag, first, tmp_path):
     assert set(limits.bound) == {"exact"}
     assert facts["sightings"]["chosen"] < facts["sightings"]["all"] / 2
     assert facts["inferences"] == 4 + (table(first.folder).variant != "recorded").sum()
-    frames = len(limits.frame.unique())
     levels = sorted({*limits.limit, *limits.lost_at})
     swept = mufora.benchmark(
         bag, find_things, labels=first.folder / "reference", fog=levels, out=tmp_path, fuse=False
@@ -55,7 +54,6 @@ def test_an_unlabelled_drive_gets_the_limits_of_a_sweep(bag, first, tmp_path):
     for row in limits.itertuples():
         assert hit[row.frame, row.object, f"fog={row.limit:g}"]
         assert not hit[row.frame, row.object, f"fog={row.lost_at:g}"]
-    assert frames < 4
     assert first.sentences[0].startswith("cars at ")
     assert "model-labelled" in (first.folder / "report.html").read_text()
 
@@ -85,7 +83,8 @@ def test_both_ends_are_censored_and_new_false_alarms_are_counted(bag, first, tmp
     box = first.limits.sort_values("range_m").iloc[-1][["x1", "y1", "x2", "y2"]].tolist()
     constant = mufora.limit(bag, lambda image: ([box], [0.9], ["car"]), out=tmp_path / "b")
     assert set(constant.limits.bound) == {"always_found"}
-    assert "where no sensor could see them" in (tmp_path / "b/report.html").read_text()
+    assert constant.sentences[0].startswith("Not to be trusted")
+    assert not constant.holds
 
 
 @pytest.mark.parametrize("weather", ["rain", "snow"])
@@ -147,6 +146,41 @@ def test_a_baseline_names_the_class_that_is_worse(bag, tmp_path, command, labels
     assert 'class="verdict fail"' in (tmp_path / "worse/report.html").read_text()
 
 
+def test_a_baseline_is_held_in_the_frames_that_are_not_searched(bag, first, tmp_path):
+    (drive,) = source(bag).sequences
+    spared = next(i for i in drive.indices if drive.frame_name(i) not in set(first.limits.frame))
+    blind_to = drive.frame(spared).views["front"].image
+
+    def detector(image):
+        return ([], [], []) if np.array_equal(image, blind_to) else find_things(image)
+
+    found = mufora.limit(bag, detector, baseline=first.folder, out=tmp_path)
+    assert "of its hits in clear air" in info(tmp_path)["baseline"]["verdict"]
+    assert "Missed even in clear air" in found.sentences[0]
+    assert len(table(tmp_path / "tables", "newly_lost")) == 6
+
+
+def spraying(image):
+    boxes, scores, names = find_things(image)
+    more = [[20 * i, 0, 20 * i + 9, 9] for i in range(12)]
+    return [*boxes, *more], [*scores, *[0.9] * 12], [*names, *["car"] * 12]
+
+
+@pytest.mark.parametrize(
+    ("detector", "options", "cause"),
+    [
+        (find_things, {"fog": 90}, "lacks fog=300"),
+        (find_things, {"fog": 300, "classes": "cars,person"}, 'no "cars" to compare'),
+        (spraying, {"fog": 300}, "12 more boxes a frame"),
+    ],
+)
+def test_a_baseline_does_not_pass_on_what_was_not_compared(bag, tmp_path, detector, options, cause):
+    mufora.benchmark(bag, find_things, fog=300, frames=1, out=tmp_path / "a")
+    options = options | {"frames": 1, "baseline": tmp_path / "a"}
+    assert not mufora.benchmark(bag, detector, out=tmp_path / "b", **options).holds
+    assert cause in info(tmp_path / "b")["baseline"]["verdict"]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -200,7 +234,7 @@ def test_a_lidar_stack_through_ros_without_labels(mufora, tmp_path):
     assert limits.object.nunique() == 2
     assert (limits.limit / limits.range_m).between(1.2, 5).all()
     assert "uncalibrated for the lidar" in said
-    assert len(list(Path("run/objects").iterdir())) == len(limits)
+    assert len(list(Path("run/objects").iterdir())) == len(limits) == 6
 
 
 def test_a_frozen_stack_has_no_limit(mufora, dry_bag):

@@ -8,7 +8,7 @@ import pytest
 
 from mufora.batch.plan import model_names
 from mufora.evaluate.levels import CLEAR, COUNT, SCALES, bracket, next_step, splitting_steps
-from mufora.evaluate.regression import MAY_BE_CHANCE, WORSE, judged
+from mufora.evaluate.regression import WORSE, WORSE_ON_FEW, judged
 from mufora.evaluate.tracks import WORLD, linked
 from mufora.search.choice import chosen
 
@@ -107,9 +107,24 @@ def test_frames_are_chosen_for_new_objects_and_distances():
         "brief": ([71], nowhere(4), lambda i: (9, 0, 0)),
     }
     table = sightings(paths)
-    picked = chosen(table.assign(track=table.name))
-    assert picked.name.value_counts().to_dict() == {"parked": 6, "lead": 1, "brief": 1}
-    assert picked.frame.nunique() == 6
+    picked = chosen(table.assign(track=table.name, x_m=0, z_m=table.range_m))
+    assert picked.name.value_counts().to_dict() == {"parked": 7, "lead": 2, "brief": 1}
+    assert picked.frame.nunique() == 7
+
+
+def test_an_object_is_searched_in_each_direction_and_not_in_its_first_frame():
+    table = sightings({"crossing": (range(21), nowhere(4), lambda i: (10, 0, 0))})
+    picked = chosen(table.assign(track="a", x_m=table.place / 2 - 5, z_m=10))
+    assert picked.place.tolist() == [3, 10, 17]
+
+
+def test_frames_far_apart_share_only_what_has_not_moved():
+    paths = {
+        "still": (range(3), lambda i: (0, 0, 50, 50), nowhere(3)),
+        "others": (range(3), lambda i: (200 + 25 * i, 0, 250 + 25 * i, 50), nowhere(3)),
+    }
+    tracks = linked(sightings(paths, period_s=11)).groupby("name").track.nunique()
+    assert tracks.to_dict() == {"still": 1, "others": 3}
 
 
 def pairs(changes, label="person", range_m=15.0, before=25.0, variant="recorded"):
@@ -121,7 +136,9 @@ def pairs(changes, label="person", range_m=15.0, before=25.0, variant="recorded"
 
 
 def failures(parts, of_limits=True, same_seed=False, tolerance=0.02):
-    failed = judged(pd.concat(parts, ignore_index=True), of_limits, same_seed, tolerance).failed
+    table = pd.concat(parts, ignore_index=True)
+    clear = table.assign(before=1.0 * (table.before >= CLEAR), after=1.0 * (table.after >= CLEAR))
+    failed = judged(*((clear, table) if of_limits else (table, None)), same_seed, tolerance).failed
     return {(row.label, row.where): row.outcome for row in failed.itertuples()}
 
 
@@ -139,9 +156,9 @@ def test_a_loss_nearby_is_not_made_up_for_far_away():
 
 def test_few_objects_fail_where_no_noise_can_be_the_cause():
     hits = pairs([-1] * 4 + [0] * 11, before=1.0)
-    assert failures([hits], False, same_seed=True) == {("person", "in all"): MAY_BE_CHANCE}
+    assert failures([hits], False, same_seed=True) == {("person", "in all"): WORSE_ON_FEW}
     assert not failures([pairs([-3, 0])])
-    assert failures([pairs([-27, 0])]) == {("person", "in clear air"): MAY_BE_CHANCE}
+    assert failures([pairs([-27, 0])]) == {("person", "in clear air"): WORSE_ON_FEW}
 
 
 def test_noise_alone_passes_nineteen_times_in_twenty():
@@ -155,8 +172,11 @@ def test_noise_alone_passes_nineteen_times_in_twenty():
 
 
 def test_what_was_not_tried_does_not_pass():
-    assert judged(pairs([0] * 8 + [np.nan] * 2), True, True, 0.02).outcome == "not shown"
-    assert judged(pairs([]), True, True, 0.02).outcome == "not shown"
+    rare = pd.concat([pairs([0] * 45, "car"), pairs([np.nan] * 3)], ignore_index=True)
+    assert judged(rare, None, True, 0.02).gaps == [
+        '3 of its 3 sightings of "person" were not tried'
+    ]
+    assert judged(pairs([]), None, True, 0.02).outcome == "not shown"
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders():

@@ -31,6 +31,8 @@ class Models:
             **self._ours,
             **{name: one_by_one(call) for name, call in own.items()},
         }
+        self.has_python = any(own["engine"] == "python" for own in self.describe().values())
+        """Then no hash covers what it loads."""
         self.on_gpu = bool(self._ours) and pick_device(options.device) != "cpu"
 
     def describe(self) -> dict[str, Any]:

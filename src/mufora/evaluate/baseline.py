@@ -1,6 +1,7 @@
 """Pairs a run with an earlier one, on the earlier one's objects."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 from mufora.errors import InputError
 from mufora.evaluate.conditions import split_variant
 from mufora.evaluate.levels import CLEAR
-from mufora.evaluate.limits import SIGHTING, read_limits
+from mufora.evaluate.limits import SIGHTING, frames_by_step, read_limits
 from mufora.evaluate.matching import UNMATCHED, match
 from mufora.evaluate.rows import NO_MODEL, UNREADABLE
 from mufora.evaluate.run import Run, detections_by_row, read_run
 from mufora.evaluate.sightings import VIEW, labelled_in, seen_in_clear
 from mufora.frames.detections import ANY_CLASS
+from mufora.frames.frame import RECORDED
 from mufora.options import Options
 from mufora.sources.sequence import Source
 from mufora.weather.sensor_model import load_sensor_model
@@ -64,10 +66,15 @@ def paired_limits(baseline: Run, run: Run) -> pd.DataFrame:
     return pairs.loc[(pairs.before >= CLEAR) | (pairs.after >= CLEAR), PAIR_COLUMNS]
 
 
+def clear_part(search: Run) -> Run:
+    frames = frames_by_step(search).query("step == @CLEAR")
+    return replace(search, frames=frames.assign(variant=RECORDED))
+
+
 def paired_hits(baseline: Run, run: Run, source: Source) -> pd.DataFrame:
-    """`before` and `after` are 1 for a hit. Variants that only one run has are left out."""
+    """`before` and `after` are 1 for a hit. `check` has no need to play clear air."""
     objects, tables = _objects(baseline, source), []
-    common = set(baseline.frames.variant) & set(run.frames.variant)
+    common = set(run.frames.variant) | set(baseline.frames.variant[~is_clear(baseline.frames)])
     for old, new in _paired_models(baseline, run):
         before, after = _hits(baseline, old, objects), _hits(run, new, objects)
         keys = ["number", "variant"]

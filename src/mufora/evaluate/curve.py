@@ -1,8 +1,8 @@
 """The weather that keeps a share of the objects, against their distance.
 
 No shape is assumed for the spread of the limits. At each distance, each object speaks once, by its
-sighting nearest to that. Its limit is moved there along the trend, and weighs less the farther that
-is. The weights are balanced about the distance, so that an error in the trend cancels.
+middle sighting near that. Its limit is moved there along the trend, and weighs less the farther
+that is. The weights are balanced about the distance, so that an error in the trend cancels.
 """
 
 import math
@@ -18,6 +18,8 @@ from mufora.frames import Array
 
 _WIDTH, _WIDEST = 1.3, 0.8
 """Of the weights, in the logarithm of the distance."""
+NEAR = math.log(1.5)
+_LEAST_NEAR = 3
 _SAME_DISTANCE = 0.1
 _WEIGHS_IN = 0.1
 """Of the largest weight. An object with less is not counted as standing behind a point."""
@@ -40,9 +42,17 @@ class Point:
     """How many more like these it takes to bound it on both sides."""
 
 
+def distance_step(range_m: pd.Series) -> pd.Series:
+    """Within one, an object's sightings are repeats of each other."""
+    return np.floor(2 * np.log2(range_m.astype(float).clip(0.1, 1e9)))
+
+
 class Curve:
     def __init__(self, sightings: pd.DataFrame) -> None:
         """They are rows of `read_limits`, found in clear air, all with or without a range."""
+        ordered = sightings.assign(step=distance_step(sightings.range_m)).sort_values("found")
+        repeats = ordered.groupby(["sequence", "object", "step"], dropna=False).found
+        sightings = ordered[repeats.cumcount() == (repeats.transform("size") - 1) // 2]
         self._log_range = np.log(sightings.range_m.fillna(1).clip(lower=0.1).to_numpy())
         self._found = sightings.found.to_numpy()
         self._object = sightings.groupby(["sequence", "object"]).ngroup().to_numpy()
@@ -56,7 +66,8 @@ class Curve:
         # It narrows faster than the interval does, so that a bend in the trend stays within that.
         width = _WIDTH * needed(keep) ** 0.2 / len(own) ** (1 / 3)
         weights = _balanced(offset, min(width, _WIDEST))
-        if weights is None:
+        near = int((np.abs(offset) <= NEAR).sum())
+        if weights is None or not near:
             return Point(np.nan, np.nan, np.nan, 0, needed(keep))
         moved = found - _slope(offset, found, weights) * offset
         size = _size(weights, moved, self._unit[own])
@@ -73,6 +84,8 @@ class Curve:
             harsh = max(_crossing(mid_p(best, size, share) > 1 - TAIL), step + 0.5)
         if size * min(share, keep) < 1 - 1e-6:
             step = np.nan
+        if near < _LEAST_NEAR:  # Else the trend alone would speak for a gap between the objects.
+            safe = harsh = np.nan
         is_bounded = np.isfinite(safe + harsh)
         more = 0 if is_bounded else max(math.ceil(objects * (needed(keep) / size - 1) - 1e-6), 1)
         return Point(step, safe, harsh, objects, more)

@@ -14,6 +14,8 @@ EXACT, ALWAYS_FOUND, LOST_AT_ONCE, NOT_SEEN_CLEAR = (
     "lost_at_once",
     "not_seen_clear",
 )
+BEYOND_SIGHT = 3
+"""Visibilities."""
 SIGHTING = ["sequence", "frame", "sensor", "object"]
 """One object in one frame, as one sensor shows it."""
 
@@ -25,6 +27,18 @@ def scale_of(run: Run) -> Scale:
 def frames_by_step(run: Run) -> pd.DataFrame:
     frames = run.frames[run.frames.status != UNREADABLE]
     return frames.assign(step=scale_of(run).steps(frames[scale_of(run).column]))
+
+
+def in_clear_air(run: Run) -> pd.DataFrame:
+    """Return every sighting, whether or not it was searched, with whether it is `matched`."""
+    frames = frames_by_step(run).query("step == @CLEAR")[["lighting", "distance_m"]]
+    rows = run.labels[run.labels.counts > 0].join(frames, on="row", how="inner")
+    return rows.assign(range_m=rows.distance_m.fillna(rows.range_m))
+
+
+def beyond_sight(limits: pd.DataFrame) -> pd.Series:
+    """Whether each is still found where fog leaves under 0.01% of its contrast."""
+    return (limits.weather == "fog") & (limits.range_m > BEYOND_SIGHT * limits.limit)
 
 
 def brackets(run: Run, sightings: pd.DataFrame) -> pd.DataFrame:

@@ -1,29 +1,30 @@
 """Whether a run is worse than its baseline, per class and distance."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from mufora.errors import InputError
-from mufora.evaluate.baseline import is_clear, paired_hits, paired_limits
+from mufora.evaluate.baseline import clear_part, is_clear, paired_hits, paired_limits
+from mufora.evaluate.doubts import MOST_ALARMS, doubts
 from mufora.evaluate.levels import CLEAR, RATIO
-from mufora.evaluate.limits import scale_of
+from mufora.evaluate.limits import SIGHTING, scale_of
 from mufora.evaluate.run import Run, write_table
 from mufora.evaluate.run_writer import write_info
 from mufora.evaluate.trials import DISTANCE_STEP_M
 from mufora.sources.sequence import Source
 
-WORSE, MAY_BE_CHANCE, WITHIN_NOISE, HOLDS = (
+WORSE, WORSE_ON_FEW, WITHIN_NOISE, HOLDS = (
     "worse",
-    "worse, but that may be chance",
+    "worse, on few objects",
     "within the noise",
     "holds",
 )
 ALL, IN_CLEAR = "in all", "in clear air"
 CHANGES, NEWLY_LOST = "baseline", "newly_lost"
+Measure = Callable[[pd.DataFrame], tuple[str, float]]
 _CHANCE = 0.015
 """That noise alone fails a run by a whole class, and as much by a part of one."""
 _MOST_UNTRIED = 0.1
@@ -35,29 +36,32 @@ _COLUMNS = ["model", "label", "where", "measure", "objects", "worse", "better", 
 class Regression:
     changes: pd.DataFrame
     newly_lost: pd.DataFrame
-    pairs: int
-    untried: int
+    gaps: list[str]
+    """Why a pass would not be shown."""
 
     @property
     def failed(self) -> pd.DataFrame:
-        return self.changes[self.changes.outcome.isin([WORSE, MAY_BE_CHANCE])]
+        return self.changes[self.changes.outcome.isin([WORSE, WORSE_ON_FEW])]
 
     @property
     def outcome(self) -> str:
-        if len(self.failed):
-            return "fail"
-        return (
-            "not shown" if self.untried > _MOST_UNTRIED * self.pairs or not self.pairs else "pass"
-        )
+        return "fail" if len(self.failed) else "not shown" if self.gaps else "pass"
 
 
-def judged(pairs: pd.DataFrame, of_limits: bool, same_seed: bool, tolerance: float) -> Regression:
+def judged(
+    hits: pd.DataFrame, limits: pd.DataFrame | None, same_seed: bool, tolerance: float
+) -> Regression:
     """A whole class is held to the tolerance wherever both runs saw the very same data.
 
     Elsewhere, and for a part of a class, a sign test on the objects must bear the loss out.
     """
-    tried = pairs.dropna(subset="after")
-    changes = pd.DataFrame(list(_changes(tried, of_limits)), columns=_COLUMNS)
+    tables = [hits] if limits is None else [limits, hits]
+    tried = [table.dropna(subset="after") for table in tables]
+    rows = list(_changes(tried[0], _hits_lost if limits is None else _limit_lost))
+    if limits is not None or not is_clear(tried[-1]).all():
+        in_clear = tried[-1][is_clear(tried[-1])].groupby(["model", "label"])
+        rows += [(*key, IN_CLEAR, *_change(own, _hits_lost)) for key, own in in_clear]
+    changes = pd.DataFrame(rows, columns=_COLUMNS)
     changed = (changes.worse + changes.better).to_numpy(int)
     chance = bdtrc(changes.worse.to_numpy(int) - 1, changed, 0.5)
     is_whole = changes["where"] == ALL
@@ -66,24 +70,28 @@ def judged(pairs: pd.DataFrame, of_limits: bool, same_seed: bool, tolerance: flo
     is_exact = (is_whole & same_seed) | (changes["where"] == IN_CLEAR)
     outcome = np.select(
         [changes.loss.to_numpy(float) <= tolerance + 1e-9, chance <= _CHANCE / tests, is_exact],
-        [HOLDS, WORSE, MAY_BE_CHANCE],
+        [HOLDS, WORSE, WORSE_ON_FEW],
         WITHIN_NOISE,
     )
-    lost = tried[tried.after < tried.before]
-    lost = lost.loc[(lost.after - lost.before).sort_values(kind="stable").index]
-    return Regression(changes.assign(outcome=outcome), lost, len(pairs), len(pairs) - len(tried))
+    if limits is not None:  # A sighting that is newly missed in clear air may not be searched.
+        tried[1] = tried[1].assign(before=np.nan, after=CLEAR - 1)[tried[1].after < tried[1].before]
+        tried[0] = pd.concat(tried).drop_duplicates(SIGHTING)
+    lost = tried[0][~(tried[0].after >= tried[0].before)]
+    lost = lost.iloc[np.argsort((lost.after - lost.before).to_numpy(float), kind="stable")]
+    gaps = [] if len(tables[0]) else ["it found no object to compare"]
+    for table in tables:
+        for label, after in table.groupby("label").after:
+            if after.isna().mean() > _MOST_UNTRIED:
+                count = f"{after.isna().sum()} of its {len(after)}"
+                gaps.append(f'{count} sightings of "{label}" were not tried')
+        if gaps:
+            break
+    return Regression(changes.assign(outcome=outcome), lost, gaps)
 
 
-def _changes(pairs: pd.DataFrame, of_limits: bool) -> Iterator[tuple[object, ...]]:
-    measure = _limit_lost if of_limits else _hits_lost
+def _changes(pairs: pd.DataFrame, measure: Measure) -> Iterator[tuple[object, ...]]:
     for key, own in pairs.groupby(["model", "label"]):
         yield *key, ALL, *_change(own, measure)
-        if of_limits:
-            clear = own.assign(before=1.0 * (own.before >= CLEAR), after=1.0 * (own.after >= CLEAR))
-        else:
-            clear = own[is_clear(own)]
-        if len(clear) and (of_limits or len(clear) < len(own)):
-            yield *key, IN_CLEAR, *_change(clear, _hits_lost)
         far_m = np.ceil(own.range_m.astype(float) / DISTANCE_STEP_M).clip(lower=1) * DISTANCE_STEP_M
         parts = [(f"at {m - DISTANCE_STEP_M:g} to {m:g} m", p) for m, p in own.groupby(far_m)]
         for column, word in (("sensor", "on"), ("variant", "with")):
@@ -93,9 +101,7 @@ def _changes(pairs: pd.DataFrame, of_limits: bool) -> Iterator[tuple[object, ...
             yield *key, where, *_change(part, measure)
 
 
-def _change(
-    pairs: pd.DataFrame, measure: Callable[[pd.DataFrame], tuple[str, float]]
-) -> tuple[str, int, int, int, float]:
+def _change(pairs: pd.DataFrame, measure: Measure) -> tuple[str, int, int, int, float]:
     objects = pairs.groupby(_OBJECT)[["before", "after"]].mean()
     worse, better = (objects.after < objects.before).sum(), (objects.after > objects.before).sum()
     name, loss = measure(objects)
@@ -115,59 +121,69 @@ def _limit_lost(objects: pd.DataFrame) -> tuple[str, float]:
 def save_comparison(baseline: Run, run: Run, source: Source) -> Regression:
     """Write its tables, and its verdict into run.json."""
     settings, of_limits = run.info["settings"], run.info["command"] == "limit"
-    pairs = paired_limits(baseline, run) if of_limits else paired_hits(baseline, run, source)
+    sides = (clear_part(baseline), clear_part(run)) if of_limits else (baseline, run)
+    hits, limits = paired_hits(*sides, source), paired_limits(baseline, run) if of_limits else None
     if run.scoring.classes:
-        pairs = pairs[pairs.label.isin(run.classes)]
-    if len(pairs) and pairs.after.isna().all():
-        raise InputError(
-            f"--baseline {baseline.folder}: has no object in the frames and weathers of "
-            f"{run.folder}; run both on one source, with the same options"
-        )
+        hits, limits = (t if t is None else t[t.label.isin(run.classes)] for t in (hits, limits))
     same_seed = baseline.info["settings"]["seed"] == settings["seed"]
-    same_seed |= not of_limits and is_clear(pairs).all()
-    result = judged(pairs, of_limits, same_seed, settings["tolerance"])
+    same_seed |= not of_limits and is_clear(hits).all()
+    result = judged(hits, limits, same_seed, settings["tolerance"])
+    result = replace(result, gaps=_gaps(baseline, run, hits) + result.gaps)
     lost = result.newly_lost
     if of_limits:
         words = dict(enumerate(["missed in clear air", "lost at once", *scale_of(run).levels], -2))
-        lost = lost.assign(before=lost.before.map(words), after=lost.after.map(words))
+        lost = lost.assign(
+            before=lost.before.map(words).fillna("found"), after=lost.after.map(words)
+        )
     else:
         lost = lost.drop(columns=["before", "after"])
     for name, table in {CHANGES: result.changes, NEWLY_LOST: lost}.items():
         write_table(run.folder / "tables" / f"{name}.csv", table)
-    only_before = (
-        [] if of_limits else sorted(set(baseline.frames.variant) - set(run.frames.variant))
-    )
     run.info["baseline"] = {
         "outcome": result.outcome,
-        "verdict": _verdict(result, str(baseline.folder), settings["tolerance"], only_before),
+        "verdict": _verdict(result, str(baseline.folder), settings["tolerance"]),
     }
     write_info(run.folder, run.info)
     return result
 
 
-def _verdict(result: Regression, baseline: str, tolerance: float, not_run: list[str]) -> str:
+def _gaps(baseline: Run, run: Run, hits: pd.DataFrame) -> list[str]:
+    wanted = run.classes if run.scoring.classes else []
+    gaps = [f'it has no "{name}" to compare' for name in wanted if name not in set(hits.label)]
+    if run.info["command"] == "limit":
+        return gaps + doubts(run)
+    before, after = (
+        side.detections[side.detections.score >= side.threshold].groupby("variant").size()
+        / side.frames.groupby("variant").size()
+        for side in (baseline, run)
+    )
+    if (more := (after - before.reindex(after.index).fillna(0)).max()) > MOST_ALARMS:
+        gaps.append(f"this run reports up to {more:.0f} more boxes a frame, which may hit anything")
+    if missing := sorted(set(hits.variant) - set(run.frames.variant)):
+        gaps.append(f"this run lacks {', '.join(missing)}")
+    if not set(baseline.frames.variant) & set(run.frames.variant):
+        gaps.append("the runs have no weather in common")
+    return gaps
+
+
+def _verdict(result: Regression, baseline: str, tolerance: float) -> str:
     failed, changes = result.failed.drop_duplicates(["model", "label"]), result.changes
     if len(failed):
         named = changes.model.nunique() > 1
         losses = (
             f"{row.model + ': ' if named else ''}{row.label} loses {row.loss:.0%} of its "
-            f"{row.measure}{'' if row.where == ALL else ' ' + row.where} "
-            f"(of {row.objects} objects, {row.worse} are worse and "
-            f"{row.better} better{'' if row.outcome == WORSE else ', which may be chance'})"
+            f"{row.measure}{'' if row.where == ALL else ' ' + row.where} (objects: {row.worse} "
+            f"worse and {row.better} better, of {row.objects}"
+            f"{'' if row.outcome == WORSE else '; too few to tell how it does on others'})"
             for row in failed.itertuples()
         )
-        text = f"WORSE than {baseline}: {'; '.join(losses)}."
-    elif not result.pairs:
-        text = f"NOT SHOWN: {baseline} found no object to compare."
-    elif result.outcome == "pass":
-        objects = changes.objects[changes["where"] == ALL].sum()
-        text = f"NO WORSE than {baseline} on {objects} objects, within {100 * tolerance:g}%"
-        noisy = changes.label[(changes.outcome == WITHIN_NOISE) & (changes["where"] == ALL)]
-        text += (
-            f" or, for {', '.join(noisy.unique())}, the other seed's noise." if len(noisy) else "."
-        )
-    else:
-        text = f"NOT SHOWN against {baseline}."
-    if result.untried:
-        text += f" {result.untried} of its {result.pairs} sightings were not tried."
-    return text + (f" Not compared: {', '.join(not_run)}." if not_run else "")
+        return f"WORSE than {baseline}: {'; '.join(losses)}."
+    if result.gaps:
+        return f"NOT SHOWN against {baseline}: {'; '.join(result.gaps)}."
+    objects = changes.objects[changes["where"] == ALL].sum()
+    noisy = changes.label[(changes.outcome == WITHIN_NOISE) & (changes["where"] == ALL)]
+    but = f" or, for {', '.join(noisy.unique())}, the other seed's noise" if len(noisy) else ""
+    return (
+        f"NO WORSE than {baseline} on {objects} object{'s' * int(objects > 1)}, within "
+        f"{100 * tolerance:g}%{but}."
+    )

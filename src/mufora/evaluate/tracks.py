@@ -12,6 +12,8 @@ from mufora.frames import Array
 WORLD = ["world_x", "world_y", "world_z"]
 """Where the vehicle's pose is unknown, these move with it."""
 _KEPT_S, _BOX_KEPT_S = 5.0, 1.0
+_UNMOVED = 0.25
+"""Between frames that are further apart, only a box that has stayed is the same object."""
 _STEADY_FRAMES = {0.25: 3, 0.6: 2, np.inf: 1}
 """By the longest period. Between slow frames, a real object may well be in only one."""
 _FIRST_SPEED_MS, _WALKING_MS, _CHANGE_MS = 30.0, 3.0, 2.0
@@ -94,7 +96,8 @@ class _Linker:
         # Either may be wrong for a frame. Of two that fit, the one seen last has the better claim.
         both = np.nan_to_num(in_image, nan=1).clip(0, 1) + np.nan_to_num(in_space, nan=1).clip(0, 1)
         missed = (self._place[rows[0]] - self._place[last] > 1)[:, None]
-        return np.where(np.fmin(in_image, in_space) < 1, 0.35 * both + 0.25 * missed, 1)
+        fits = np.where(gap_s > _KEPT_S, in_image < _UNMOVED, np.fmin(in_image, in_space) < 1)
+        return np.where(fits, 0.35 * both + 0.25 * missed, 1)
 
     def _extend(self, track: _Track, row: int) -> None:
         last = track.rows[-1]

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mufora.evaluate.curve import Curve
+from mufora.evaluate.doubts import doubts
 from mufora.evaluate.levels import Scale
-from mufora.evaluate.limits import NOT_SEEN_CLEAR, read_limits, scale_of
+from mufora.evaluate.limits import NOT_SEEN_CLEAR, in_clear_air, read_limits, scale_of
 from mufora.evaluate.model_error import parts_behind, visibility_error
 from mufora.evaluate.new_alarms import new_alarms
 from mufora.evaluate.run import Run, write_table
@@ -33,6 +34,9 @@ class Group:
     sensor: str
     lighting: str
     rows: pd.DataFrame
+    """Of `limits.csv`."""
+    in_clear: pd.DataFrame
+    """All of its sightings, searched or not."""
 
     @property
     def searched(self) -> pd.DataFrame:
@@ -63,8 +67,18 @@ class Answer:
 
     @property
     def holds(self) -> bool:
-        """Whether there was anything to search, and it is no worse than a baseline."""
-        return self.run.holds_baseline and any(len(group.searched) for group in self.groups)
+        """Whether it says something of each class asked for, and is no worse than a baseline."""
+        has_answer = any(len(group.searched) for group in self.groups)
+        return self.run.holds_baseline and has_answer and not (self.doubts or self.absent)
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        return doubts(self.run)
+
+    @property
+    def absent(self) -> list[str]:
+        wanted = self.run.classes if self.run.scoring.classes else []
+        return [name for name in wanted if name not in set(self.limits.label)]
 
     @cached_property
     def limits(self) -> pd.DataFrame:
@@ -73,7 +87,11 @@ class Answer:
     @cached_property
     def groups(self) -> list[Group]:
         """The class with the most objects first."""
-        groups = [Group(a, b, c, rows) for (a, b, c), rows in self.limits.groupby(GROUP)]
+        clear = dict(iter(in_clear_air(self.run).groupby(GROUP)))
+        groups = [
+            Group(label, sensor, lighting, rows, clear[label, sensor, lighting])
+            for (label, sensor, lighting), rows in self.limits.groupby(GROUP)
+        ]
         counts = {label: objects_in(rows) for label, rows in self.limits.groupby("label")}
         return sorted(groups, key=lambda g: (-counts[g.label], g.label, -objects_in(g.searched)))
 
@@ -97,9 +115,8 @@ class Answer:
                 band = [scale.for_other_sensor(limit, factor) for factor in factors]
                 if scale.weather == "fog":  # Less is harsher.
                     ends, band = ends[::-1], band[::-1]
-                if point.objects:
-                    start = [group.label, group.sensor, group.lighting, keep, distance_m]
-                    yield [*start, limit, *ends, *band, point.objects, point.more_objects]
+                start = [group.label, group.sensor, group.lighting, keep, distance_m]
+                yield [*start, limit, *ends, *band, point.objects, point.more_objects]
 
     @cached_property
     def alarms(self) -> pd.DataFrame:

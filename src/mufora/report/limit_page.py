@@ -35,7 +35,7 @@ def write_limit_report(answer: Answer) -> None:
         write_page(
             run.folder / "report.html",
             title_of(run),
-            [] if leads else words.findings(answer),
+            words.untested(answer) if leads else words.findings(answer),
             words.caveats(answer),
             list(_sections(answer)),
             opening(run.info),

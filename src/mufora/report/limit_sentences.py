@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from mufora.evaluate.curve import needed
+from mufora.evaluate.curve import NEAR, needed
 from mufora.evaluate.levels import Scale
-from mufora.evaluate.limits import ALWAYS_FOUND, LOST_AT_ONCE, NOT_SEEN_CLEAR
+from mufora.evaluate.limits import (
+    ALWAYS_FOUND,
+    BEYOND_SIGHT,
+    LOST_AT_ONCE,
+    NOT_SEEN_CLEAR,
+    beyond_sight,
+)
 from mufora.report.analysis import Analysis
 from mufora.report.answer import HALF, Answer, Group, objects_in
 from mufora.report.condition_names import LIGHTS
@@ -21,9 +27,6 @@ from mufora.report.sentences import (
 )
 
 _IN_TERMINAL = 8
-_NEAR = np.log(1.5)
-_BEYOND_SIGHT = 3
-"""Visibilities. So far away, fog leaves 0.01% of an object's contrast."""
 
 
 def number(level: float) -> str:
@@ -46,12 +49,28 @@ def subject(answer: Answer, group: Group) -> str:
 
 
 def sentence(answer: Answer, group: Group) -> str:
+    text = _sentence(answer, group)
+    return f"Not to be trusted: {'; '.join(answer.doubts)}. {text}" if answer.doubts else text
+
+
+def _missed(group: Group, distance_m: float) -> str:
+    """The curve is of those that are found, so it must not read as if it were of all."""
+    near = group.in_clear[~(np.log(group.in_clear.range_m / distance_m).abs() > NEAR)]
+    if near.matched.all():
+        return ""
+    there = " there" if distance_m > 0 else ""
+    return f" Missed even in clear air{there}: {(~near.matched).sum()} of {len(near)} sightings."
+
+
+def _sentence(answer: Answer, group: Group) -> str:
     name, scale = subject(answer, group), answer.scale
+    if group.searched.empty and group.in_clear.matched.any():
+        return f"{name}: not found in the frames that were searched.{_missed(group, np.nan)}"
     if group.searched.empty:
         return f"{name}: not found even in clear air ({counted(objects_in(group.rows), 'object')})."
     halves = answer.curve(group, HALF).dropna(subset="limit")
     if halves.empty:
-        return f"{name}: {_too_few(answer, group)}"
+        return f"{name}: {_too_few(answer, group)}{_missed(group, np.nan)}"
     half = _typical(halves, group)
     at = f" at {half.distance_m:g} m" if half.distance_m > 0 else " at unknown distances"
     few = f"; about {half.more_objects} more would bound that" if half.more_objects else ""
@@ -69,13 +88,7 @@ def sentence(answer: Answer, group: Group) -> str:
     kept = kept[kept.distance_m.fillna(0) == np.nan_to_num(half.distance_m)]
     if answer.keep != HALF and len(kept):
         text += " " + _kept(answer, group, kept.iloc[0])
-    # The curve is of those that are found, so it must not read as if it were of all.
-    near = group.rows[~(np.log(group.rows.range_m / half.distance_m).abs() > _NEAR)]
-    if missed := (near.bound == NOT_SEEN_CLEAR).sum():
-        text += (
-            f" Apart from that, {missed} of {len(near)} sightings there are missed in clear air."
-        )
-    return text
+    return text + _missed(group, half.distance_m)
 
 
 def _too_few(answer: Answer, group: Group) -> str:
@@ -92,9 +105,10 @@ def _too_few(answer: Answer, group: Group) -> str:
 
 
 def _typical(halves: Any, group: Group) -> Any:
-    """Return the point that is nearest to the objects' median distance."""
-    off = np.log(halves.distance_m / group.on_curve.range_m.median()).abs().fillna(0)
-    return halves.loc[off.idxmin()]
+    """Return the point that is nearest to the middle object's distance, if possible a sure one."""
+    middle_m = group.on_curve.range_m.quantile(0.5, "lower")
+    off = np.log(halves.distance_m / middle_m).abs().fillna(0)
+    return halves.loc[(off + 100 * (halves.more_objects > 0)).idxmin()]
 
 
 def _is_beyond_mildest(scale: Scale, level: float) -> bool:
@@ -140,7 +154,9 @@ def band(answer: Answer, group: Group) -> str:
 
 def counts(answer: Answer, group: Group) -> str:
     rows, scale, on_curve = group.rows, answer.scale, group.on_curve
-    parts = [f"{counted(objects_in(rows), 'object')} in {counted(len(rows), 'sighting')}"]
+    searched = f", of which {len(rows)} were searched" if len(rows) < len(group.in_clear) else ""
+    every = counted(len(group.in_clear), "sighting")
+    parts = [f"{counted(objects_in(rows), 'object')} in {every}{searched}"]
     if len(on_curve) and on_curve.range_m.notna().all():
         parts[0] += f", found from {on_curve.range_m.min():.0f} to {on_curve.range_m.max():.0f} m"
     sightings = {
@@ -156,9 +172,10 @@ def counts(answer: Answer, group: Group) -> str:
 def caveats(answer: Answer) -> list[str]:
     run, limits, scale = answer.run, answer.limits, answer.scale
     notes = [reference_note(run) or "The objects are those of the labels."]
-    if missed := int((limits.bound == NOT_SEEN_CLEAR).sum()):
+    hits = [hit for group in answer.groups for hit in group.in_clear.matched]
+    if missed := hits.count(False):
         notes.append(
-            f"{missed} of {len(limits)} sightings are missed even in clear air. The curves speak "
+            f"{missed} of {len(hits)} sightings are missed even in clear air. The curves speak "
             "only for the others."
         )
     if len(limits) and (unranged := int(limits.range_m.isna().sum())):
@@ -166,20 +183,16 @@ def caveats(answer: Answer) -> list[str]:
     if (limits.bound == NOT_SEEN_CLEAR).all():
         causes = (cause_of_no_hits(Analysis(run), label) for label in limits.label.unique())
         notes += [f"Nothing was found, as {cause}." for cause in causes if cause]
-    if scale.weather == "fog" and (blind := (limits.range_m > _BEYOND_SIGHT * limits.limit).sum()):
+    if blind := beyond_sight(limits).sum():
         notes.append(
-            f"{counted(blind, 'sighting')} still count as found at over {_BEYOND_SIGHT} times the "
-            "visibility, where no sensor could see them. Check their pictures: the depth there may "
-            "be wrong, or the subject may not be looking."
+            f"Sightings that count as found at over {BEYOND_SIGHT} times the visibility: {blind}. "
+            "Check their pictures: the depth there may be wrong, or the subject may not be looking."
         )
     alarms = answer.alarms
     notes.append(
         f"The weather brought {counted(alarms.new_alarms.sum(), 'new false alarm')} in "
         f"{counted(alarms.frames.sum(), 'frame')}."
     )
-    wanted = run.classes if run.scoring.classes else []
-    if absent := [name for name in wanted if name not in set(limits.label)]:
-        notes.append(f"Not tested, as there is none: {', '.join(absent)}.")
     if unfinished := run.info.get("unfinished"):
         notes.append(f"{counted(unfinished, 'sighting')} have no limit, as a frame was unreadable.")
     notes += [
@@ -194,8 +207,12 @@ def caveats(answer: Answer) -> list[str]:
     return notes + left_out(run)
 
 
+def untested(answer: Answer) -> list[str]:
+    return [f'The class "{name}" is not tested: no object has it.' for name in answer.absent]
+
+
 def findings(answer: Answer) -> list[str]:
-    return [sentence(answer, group) for group in answer.groups] or [
+    return [sentence(answer, group) for group in answer.groups] + untested(answer) or [
         "Nothing was tested: there is no object to search for."
     ]
 

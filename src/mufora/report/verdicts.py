@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from mufora.evaluate.regression import CHANGES, MAY_BE_CHANCE, NEWLY_LOST, WORSE
+from mufora.evaluate.regression import CHANGES, NEWLY_LOST, WORSE, WORSE_ON_FEW
 from mufora.evaluate.run import Run, read_saved
 from mufora.report.page import Section
 
@@ -54,7 +54,7 @@ def baseline_section(run: Run) -> list[Section]:
     changes, lost = (
         read_saved(run.folder / "tables" / f"{name}.csv") for name in (CHANGES, NEWLY_LOST)
     )
-    is_failed = changes.outcome.isin([WORSE, MAY_BE_CHANCE])
+    is_failed = changes.outcome.isin([WORSE, WORSE_ON_FEW])
     changes = pd.concat([changes[is_failed], changes[~is_failed]])
     note = f"{run.info['baseline']['verdict']} {_BASELINE_NOTE}"
     return [Section("Against the baseline", note, tables={"Changes": changes, "Newly lost": lost})]

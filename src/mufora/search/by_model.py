@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -63,6 +63,10 @@ class Searcher:
 
     def _search(self, task: Task) -> list[Rows]:
         sequence = self._sequences[task.sequence]
+        if not task.objects and not (clear := variant_at(CLEAR, self._options)).changes_data:
+            frame = sequence.frame(task.index, [task.camera], only_images=True)
+            (frame,) = self._stages.apply(frame, [clear], sequence)
+            return [self._try(frame, task.camera, clear.tile, task.clear)]
         only_images = "physical" not in self._options.remedies.dehaze
         frame_in = self._stages.varying(
             sequence.frame(task.index, [task.camera]), sequence, only_images
@@ -103,23 +107,28 @@ class Searcher:
 
 def search_images(
     workers: Workers,
+    every: pd.DataFrame,
     sightings: pd.DataFrame,
     reference: Reference,
     writer: RunWriter,
     may_differ: bool,
 ) -> None:
-    """An image that an earlier attempt left unfinished is searched again from the start.
+    """Try `every` sighting in clear air, and search the limits of `sightings`.
 
-    A detector that `may_differ` from that attempt's has to repeat some of its results first.
+    An image that an earlier attempt left unfinished is searched again from the start. A detector
+    that `may_differ` from that attempt's has to repeat some of its results first.
     """
-    ended = brackets(read_run(writer.folder), sightings).query("lost - found == 1")
-    counts, clear = ended.groupby(VIEW).size(), _clear_results(reference, sightings)
-    done, tasks = list[Task](), list[Task]()
-    for view, own in sightings.groupby(VIEW, sort=False):
-        task = Task(view[0], int(own["index"].iloc[0]), view[2], tuple(own.object), clear.get(view))
-        (done if counts.get(view) == len(own) else tasks).append(task)
+    earlier = read_run(writer.folder)
+    begun = set(earlier.frames[VIEW].itertuples(index=False, name=None))
+    ended = brackets(earlier, sightings).query("lost - found == 1").groupby(VIEW).size().to_dict()
+    wanted = sightings.groupby(VIEW).object.agg(tuple).to_dict()
+    clear, done, tasks = _clear_results(reference, every), list[Task](), list[Task]()
+    for view, index in every.groupby(VIEW, sort=False)["index"].first().items():
+        task = Task(view[0], int(index), view[2], wanted.get(view, ()), clear.get(view))
+        is_done = view in begun and ended.get(view, 0) == len(task.objects)
+        (done if is_done else tasks).append(task)
     if may_differ and done:
-        require_same_results(writer.folder, done, workers.rows)
+        require_same_results(writer.folder, [replace(t, clear=None) for t in done], workers.rows)
     with Progress(len(done) + len(tasks), len(done), "images") as progress:
         for _, of_image in groupby(workers.rows(tasks), lambda r: (*r.key[:2], r.key[-1])):
             for rows in of_image:

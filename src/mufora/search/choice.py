@@ -5,28 +5,36 @@ import heapq
 import numpy as np
 import pandas as pd
 
+from mufora.evaluate.curve import distance_step
 from mufora.evaluate.sightings import VIEW
 
-DISTANCE_RATIO = 2**0.5
-"""An object is searched once at each such step of its distance."""
+_SLOT_NS = 5 * 10**9
+_SECTOR_DEG, _SECTOR_PIXELS = 20, 400
 
 
 def chosen(sightings: pd.DataFrame) -> pd.DataFrame:
-    """Return one sighting of each track at each distance, in as few frames as greed finds."""
-    # Without a range, the size in the image tells the distances apart.
-    measure = sightings.range_m.fillna(1e6 / (sightings.y2 - sightings.y1).clip(lower=1))
-    step = np.floor(np.log(measure.astype(float).clip(lower=0.1)) / np.log(DISTANCE_RATIO))
-    keys = ["sequence", "sensor", "label", "track", "step"]
-    need = sightings.assign(step=step).groupby(keys, dropna=False).ngroup().to_numpy()
+    """Return a sighting of each track at each distance, direction and time, in few frames."""
+    first_ns = sightings.groupby(["sequence", "sensor", "track"]).stamp_ns.transform("min")
+    sector = np.degrees(np.arctan2(sightings.x_m, sightings.z_m)) / _SECTOR_DEG
+    parts = sightings.assign(
+        # Without a range, the size in the image tells the distances apart.
+        step=distance_step(sightings.range_m.fillna(1e6 / (sightings.y2 - sightings.y1))),
+        sector=sector.fillna((sightings.x1 + sightings.x2) / 2 / _SECTOR_PIXELS).round(),
+        slot=(sightings.stamp_ns - first_ns) // _SLOT_NS,
+    ).groupby(["sequence", "sensor", "label", "track", "step", "sector", "slot"], dropna=False)
+    need = parts.ngroup().to_numpy()
+    # An object's first and last frames are the least typical of it.
+    off_middle = (parts.stamp_ns.rank() / (parts.stamp_ns.transform("size") + 1) - 0.5).abs()
     views = list(sightings.groupby(VIEW, sort=False).indices.values())
+    off = [float(off_middle.to_numpy()[rows].mean()) for rows in views]
     is_open, picked = np.ones(len(sightings), bool), np.zeros(len(sightings), bool)
-    waiting = [(-len(rows), number) for number, rows in enumerate(views)]
+    waiting = [(-len(rows), off[number], number) for number, rows in enumerate(views)]
     heapq.heapify(waiting)
     while waiting:
-        gain, number = heapq.heappop(waiting)
+        gain, _, number = heapq.heappop(waiting)
         rows = views[number][is_open[need[views[number]]]]
         if len(rows) == -gain:
             is_open[need[rows]], picked[rows] = False, True
         elif len(rows):
-            heapq.heappush(waiting, (-len(rows), number))
+            heapq.heappush(waiting, (-len(rows), off[number], number))
     return sightings[picked]

@@ -122,14 +122,16 @@ def _search(
     every = every[is_clear.astype(bool)]
     if classes := [names.rename(common_name(name)) for name in options.scoring.classes]:
         every = every[every.label.isin(classes)]
-    sightings = chosen(every)
+    sightings = every if stack else chosen(every)  # A stack gets all frames anyway.
     writer.save(sightings={"all": len(every), "chosen": len(sightings)})
     if stack:
         stack.search(sightings)
     elif models:
         writer.save(notes=list(dict.fromkeys(writer.info["notes"] + _unlabelled(source))))
         with _workers(source, options, own, models) as workers:
-            search_images(workers, sightings, reference, writer, may_differ=bool(own))
+            search_images(
+                workers, every, sightings, reference, writer, may_differ=models.has_python
+            )
     return sightings
 
 
