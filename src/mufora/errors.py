@@ -70,7 +70,7 @@ def exit_now(code: int) -> NoReturn:
 def finish(text: str, code: int) -> int:
     """Print a verdict and return its exit code, which stands whether or not anyone reads it."""
     try:
-        print(text, flush=True)
+        print(text, end="\n" if text else "", flush=True)
     except BrokenPipeError:
         exit_now(code)
     return code

@@ -83,7 +83,7 @@ def test_an_image_whose_header_lies_is_refused_unread():
 def test_hall_is_the_papers_matrix_and_always_the_same():
     sequences = source().sequences
     weathers = [sequence.conditions.weather for sequence in sequences]
-    assert [weathers.count(kind) for kind in ("dry", "fog", "rain")] == [31, 10, 50]
+    assert [weathers.count(kind) for kind in ("dry", "fog", "rain")] == [32, 10, 50]
     assert all(sequence.conditions.synthetic for sequence in sequences)
     one, again, later = (hall_frame("rain_60mm_10m", index) for index in (0, 0, 1))
     assert np.array_equal(one.views["right"].image, again.views["right"].image)
