@@ -12,6 +12,7 @@
     left_topic: ""
     right_topic: ""
     rectified: auto
+    image_bits: 0
 
     # Labels
     labels: ""
@@ -22,6 +23,7 @@
     weather_log: ""
     log_timezone: ""
     log_dates: ""
+    log_units: ""
     visibility_topic: ""
     rain_topic: ""
     recorded_weather: ""

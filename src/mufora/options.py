@@ -100,12 +100,13 @@ class RigOptions(Group):
     left_topic: str = _option("", v.topic, "TOPIC", "score only this camera of a bag")
     right_topic: str = _option("", v.topic, "TOPIC", "its stereo partner")
     rectified: str = _option("auto", v.word("auto", otherwise=v.yes_or_no), "yes|no", "whether a bag's images are rectified, where their topic's name does not say")
+    image_bits: int = _option(0, v.one_of(0, 8, 10, 12, 14, 16), "N", "how many bits of 16-bit images are used, where they do not show it")
 
 
 @dataclass(frozen=True)
 class LabelOptions(Group):
     TITLE = "labels"
-    labels: tuple[str, ...] = _option((), v.several(v.path), "TOPIC|FILE…", "ground truth: a bag's topics, a COCO, JSON or CSV file, a run's reference folder, or none")
+    labels: tuple[str, ...] = _option((), v.several(v.path), "TOPIC|FILE…", "ground truth: a bag's topics, a label file or folder, a run's reference folder, or none")
     targets: str = _option("", v.path, "YAML", "where the targets are in each unlabelled sequence")
     class_names: tuple[str, ...] = _option((), v.several(v.text), "OLD=NEW…", "rename classes; numeric ids also take coco80 or coco91")
 
@@ -116,6 +117,7 @@ class ReadingOptions(Group):
     weather_log: str = _option("", v.path, "CSV", "your own log of visibility or rain rate")
     log_timezone: str = _option("", v.text, "ZONE", "for times in that log without one, such as Europe/Berlin")
     log_dates: str = _option("", v.word("", "dmy", "mdy"), "dmy|mdy", "how to read 01/02/2024 in that log")
+    log_units: tuple[str, ...] = _option((), v.several(v.text), "UNIT…", "of that log's columns that state none, such as km,mm/h")
     visibility_topic: str = _option("", v.topic, "TOPIC", "the bag's visibility in metres")
     rain_topic: str = _option("", v.topic, "TOPIC", "the bag's rain rate in mm/h")
     recorded_weather: str = _option("", v.word("", "dry", "fog", "rain", "snow"), "dry|fog|rain|snow", "what a source without readings shows")

@@ -60,6 +60,13 @@ def number(low: float = 0, high: float = math.inf, kind: type = float) -> Parse:
     return parse
 
 
+def one_of(*choices: int) -> Parse:
+    def parse(value: Any) -> int:
+        return int(word(*map(str, choices))(value))
+
+    return parse
+
+
 def word(*choices: str, otherwise: Parse | None = None) -> Parse:
     def parse(value: Any) -> Any:
         if (lower := text(value).strip().lower()) in choices:

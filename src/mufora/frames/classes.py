@@ -140,6 +140,14 @@ def class_of(category: str) -> tuple[str, bool]:
     return common_name(parts[-1]), True
 
 
+def plain_name(text: str) -> str:
+    """Return our name for a class as any tool spells it. transformers calls a bare id LABEL_7."""
+    if text.lower().startswith(("human.", "vehicle.")):
+        return class_of(text)[0]
+    name = common_name(text)
+    return name.removeprefix("label ") if name.removeprefix("label ").isdecimal() else name
+
+
 class ClassNames:
     """`--class-names`: coco80, coco91, OLD=NEW pairs, or names in the order of their ids."""
 
@@ -150,22 +158,24 @@ class ClassNames:
             if scheme := {"coco80": COCO80, "coco91": COCO91}.get(entry.lower()):
                 self._table |= {str(i): name or str(i) for i, name in enumerate(scheme)}
             elif equals:
-                self._table[common_name(old)] = common_name(new)
+                self._table[plain_name(old)] = plain_name(new)
             else:
                 self._table[str(position)] = common_name(entry)
 
     def read(self, text: str, origin: object) -> str:
         """Return the name for a class as a message or file gives it, which may be a number."""
-        dotted = text.lower().startswith(("human.", "vehicle."))
-        name = class_of(text)[0] if dotted else common_name(text)
+        name = plain_name(text)
         if not name.isdecimal():
             return name
+        self.require_ids(origin, f"class id {name} is a number")
+        return self._table.get(name, name)
+
+    def require_ids(self, origin: object, cause: str = "its classes are numbers") -> None:
         if not any(old.isdecimal() for old in self._table):
             raise InputError(
-                f"{origin}: class id {name} is a number, and schemes differ; "
+                f"{origin}: {cause}, and schemes differ; "
                 "give --class-names coco80, coco91 or ID=NAME pairs"
             )
-        return self._table.get(name, name)
 
     def rename(self, name: str) -> str:
         """Apply the pairs of names. That happens once, when results meet labels."""

@@ -176,7 +176,7 @@ class Stages:
 
 def _profile(path: Path, logs: ReadingOptions) -> Readings:
     # Only the log's own steps matter here, so any time zone will do.
-    log = read_weather_log(path, logs.log_timezone or "UTC", logs.log_dates)
+    log = read_weather_log(path, logs.log_timezone or "UTC", logs.log_dates, logs.log_units)
     if log.visibility is None:
         raise InputError(f"{path}: has no visibility column; name it visibility_m")
     return log.visibility

@@ -144,7 +144,7 @@ def _visibility(folder: Path | None, problems: list[str]) -> Readings | None:
             "beside the dataset, or use --fog-logs"
         )
         return None
-    logs = [read_weather_log(path) for path in sorted(folder.glob("[!.]*_fog.csv"))]
+    logs = [read_weather_log(path, units=("m",)) for path in sorted(folder.glob("[!.]*_fog.csv"))]
     problems += [problem for log in logs for problem in log.problems]
     return Readings.join([log.visibility for log in logs if log.visibility])
 

@@ -4,10 +4,13 @@ A column is read as a whole: one `25/02/2024` settles the order of day and month
 """
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 
 import dateutil.parser
+
+from mufora.sources import zones
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
@@ -18,9 +21,6 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _DATE = re.compile(r"(\d{1,4})([-./_]) ?(\d\d?)\2 ?(\d{1,4})")
-_OFFSET = re.compile(r"[A-Za-z]* ?\(?([-+])(\d\d?):?(\d\d)?\)?")
-_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2}
-_NO_ZONE = "has no time zone; give --log-timezone, such as UTC or Europe/Berlin"
 
 
 class CellError(ValueError):
@@ -60,8 +60,13 @@ def _decimal_mark(cells: list[str], separator: str) -> str:
     return "."
 
 
-def stamps_ns(cells: list[str], separator: str, zone: tzinfo | None, order: str) -> list[int]:
-    """Read epoch numbers of any unit, or dates with times. `order` is dmy, mdy or empty."""
+def stamps_ns(
+    cells: list[str], separator: str, zone: tzinfo | None, order: str, stated: Sequence[str] = ()
+) -> list[int]:
+    """Read epoch numbers of any unit, or dates with times. `order` is dmy, mdy or empty.
+
+    A cell's own zone wins over the one that the file has `stated` for it, and that over `zone`.
+    """
     if cells and re.fullmatch(r"[-+\d.,eE' ]+", cells[0]) and not _DATE.fullmatch(cells[0]):
         return _epochs(cells, separator)
     matches = []
@@ -73,7 +78,9 @@ def stamps_ns(cells: list[str], separator: str, zone: tzinfo | None, order: str)
     stamps = []
     for row, match in enumerate(matches):
         try:
-            stamps.append(_stamp_ns(days[match["date"]], match, zone))
+            stamps.append(
+                _stamp_ns(days[match["date"]], match, zone, stated[row] if stated else "")
+            )
         except (ValueError, OverflowError) as error:
             raise CellError(row, str(error)) from error
     return stamps
@@ -125,20 +132,15 @@ def _day(text: str, numeric: re.Match[str] | None, order: str) -> datetime:
     return datetime(c + 2000 if c < 100 else c, *((a, b) if order == "mdy" else (b, a)))
 
 
-def _stamp_ns(day: datetime, match: re.Match[str], zone: tzinfo | None) -> int:
+def _stamp_ns(day: datetime, match: re.Match[str], given: tzinfo | None, stated: str) -> int:
     hour, minute, second = int(match["hour"]), int(match["minute"]), int(match["second"] or 0)
     if hour > 23 or minute > 59 or second > 59 or not 1970 <= day.year <= 2200:
         raise ValueError("is no valid time; fix it")
     if match["half"]:
         hour = hour % 12 + (12 if match["half"][0] in "Pp" else 0)
-    if offset := _OFFSET.fullmatch(match["zone"]):
-        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        zone = timezone(shift if offset[1] == "+" else -shift)
-    elif match["zone"].upper() in _ZONE_HOURS:
-        zone = timezone(timedelta(hours=_ZONE_HOURS[match["zone"].upper()]))
-    elif zone is None or not re.fullmatch("[A-Za-z]*", match["zone"]):
-        raise ValueError(_NO_ZONE)
-    moment = datetime(day.year, day.month, day.day, hour, minute, second, tzinfo=zone)
+    local = datetime(day.year, day.month, day.day, hour, minute, second)
+    zone = zones.zone_of(match["zone"] or stated, given, local)
+    moment = local.replace(tzinfo=zone)
     if not isinstance(zone, timezone) and moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise ValueError("falls in a change of daylight saving time; write the offset, as +01:00")
     fraction_ns = int((match["fraction"] or "").ljust(9, "0"))

@@ -1,4 +1,4 @@
-"""`--labels FILE`: ground truth from a COCO file or a table, for any source."""
+"""`--labels FILE`: ground truth from an annotation tool's files or a table, for any source."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -10,11 +10,13 @@ from mufora.errors import InputError
 from mufora.files import read_json
 from mufora.frames import Array, Detections
 from mufora.frames.classes import ClassNames
+from mufora.frames.images import ENDINGS
 from mufora.frames.poses import pose, rotations
 from mufora.frames.solids import Solid, rectangle
 from mufora.frames.transforms import BASE
 from mufora.sources import labels, pairing
-from mufora.sources.image_sets import read_coco
+from mufora.sources.label_sets import finding
+from mufora.sources.label_sets.labelled import Labelled
 from mufora.sources.label_table import BOX, SOLID, LabelTable, read_label_table
 from mufora.sources.sequence import Labels, Sequence, Source
 from mufora.sources.stream import Stream
@@ -24,11 +26,18 @@ _SWEEP_NS = 95_000_000
 
 def with_label_file(source: Source, path: Path, names: ClassNames) -> Source:
     content = read_json(path) if path.suffix.lower() == ".json" else None
-    attach: _Coco | _Rows
-    if isinstance(content, dict):
-        attach = _Coco(path, source)
-    else:
+    images = None
+    if path.is_dir():
+        images = finding.read_each(finding.files_by_image([path]), names)
+    elif path.suffix.lower() in (".json", ".xml"):
+        images = finding.read_set(path, names, content)
+    attach: _Images | _Rows
+    if images is not None:
+        attach = _Images(images, path, source)
+    elif content is None or isinstance(content, list):
         attach = _Rows(read_label_table(path, content), source, names)
+    else:
+        raise InputError(f"--labels {path}: in no format that we know; export it as COCO")
     sequences = [
         replace(sequence, labels=attach.labels_of(sequence)) for sequence in source.sequences
     ]
@@ -52,25 +61,36 @@ def _frames_by_name(sequence: Sequence) -> dict[str, int]:
     return {sequence.frame_name(index): index for index in range(len(sequence.stamps_ns))}
 
 
-class _Coco:
+class _Images:
     """An image belongs to the frame of its name, which for a bag is its stamp."""
 
-    def __init__(self, path: Path, source: Source) -> None:
+    def __init__(self, images: list[Labelled], path: Path, source: Source) -> None:
         _only_camera(source, path)
-        images = read_coco(path)
-        self._labels = {image.file.stem: image.labels for image in images}
-        if len(self._labels) < len(images):
+        self._images = {_stem(image.image): image for image in images}
+        if len(self._images) < len(images):
             raise InputError(f"--labels {path}: two images have one name; keep one")
-        self.count, self.unused = len(images), set(self._labels)
+        self.count, self.unused = len(images), set(self._images)
 
     def labels_of(self, sequence: Sequence) -> Labels | None:
-        by_index = {}
+        by_index, camera = {}, sequence.scored[0]
         for name, index in _frames_by_name(sequence).items():
             for key in (name, f"{sequence.name}_{name}"):
-                if key in self._labels:
-                    by_index[index] = self._labels[key]
+                if key in self._images:
+                    by_index[index] = self._images[key]
                     self.unused.discard(key)
-        return labels.by_frame(sequence.scored[0], by_index.get) if by_index else None
+
+        def load(sequence: Sequence, index: int, sensor: str) -> Detections | None:
+            image = by_index.get(index)
+            if sensor != camera or image is None or image.boxes is None:
+                return None
+            stream, position = sequence.images[camera], int(sequence.pairs[camera][index])
+            return image.boxes().upright(f"frame {_stem(image.image)}", stream.layout(position))
+
+        return Labels(load) if by_index else None
+
+
+def _stem(image: str) -> str:
+    return Path(image).stem if Path(image).suffix.lower() in ENDINGS else Path(image).name
 
 
 class _Rows:

@@ -13,7 +13,7 @@ from mufora.files import read_bytes, read_json
 from mufora.frames import Cloud, Detections, Lens
 from mufora.frames.arrays import MAX_POINTS
 from mufora.frames.classes import class_of
-from mufora.frames.images import image_size, read_image
+from mufora.frames.images import layout_of, read_image
 from mufora.frames.poses import from_numbers, shifted
 from mufora.frames.rig import Camera, Rig, optical_frame
 from mufora.frames.sensor_names import distinct_names
@@ -208,7 +208,7 @@ class _Tables:
             mount["camera_intrinsic"], float
         ).tolist()
         size = int(image["width"]), int(image["height"])
-        size = size if min(size) else image_size(self._folder.parent / image["filename"])
+        size = size if min(size) else layout_of(self._folder.parent / image["filename"]).size
         return Lens(*size, fx, fy, cx, cy).with_distortion(mount.get("camera_distortion") or ())
 
     def _labels(self, samples: list[Record], cameras: dict[str, list[Record]]) -> Labels | None:

@@ -71,7 +71,7 @@ def _with_labels(source: Source, options: SourceOptions) -> Source:
         return model_labels.with_model_labels(source, Path(truth.labels[0]))
     files = [Path(name) for name in truth.labels if "/" + name.lstrip("/") not in topics]
     for file in files:
-        if not file.is_file():
+        if not file.exists():
             kind = "topic or file" if topics else "file"
             raise InputError(f"--labels {file}: no such {kind}; `mufora info` lists a bag's topics")
     if (files and len(truth.labels) > 1) or (truth.labels and truth.targets):
@@ -110,7 +110,9 @@ def _with_weather(source: Source, options: ReadingOptions) -> Source:
 
 
 def _with_log(source: Source, options: ReadingOptions) -> Source:
-    log = read_weather_log(Path(options.weather_log), options.log_timezone, options.log_dates)
+    log = read_weather_log(
+        Path(options.weather_log), options.log_timezone, options.log_dates, options.log_units
+    )
     readings = [kind for kind in (log.visibility, log.rain) if kind]
     sequences = []
     for sequence in source.sequences:

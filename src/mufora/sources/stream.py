@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from mufora.frames import Array
+from mufora.frames.images import Layout, layout_of
 
 T = TypeVar("T")
 UNSTAMPED_PERIOD_NS = 100_000_000
@@ -25,12 +26,27 @@ class Stream(Generic[T]):
     frame_id: str = ""
     message: Callable[[int], Any] = lambda position: None
     """An image of a bag as its ROS message."""
+    file: Callable[[int], Path] | None = None
+    bits: int = 16
+    """How many are used, of an image that has 16."""
+    stands_alone: bool = True
+    """False if an image's message cannot be read without knowing the others, as video."""
+
+    def layout(self, position: int) -> Layout:
+        """Of an image."""
+        if self.file:
+            return layout_of(self.file(position))
+        pixels: Any = self.load(position)
+        return Layout((pixels.shape[1], pixels.shape[0]))
 
     @staticmethod
     def of_files(
         stamps_ns: Array, folder: Path, names: list[str], read: Callable[[Path], Any]
     ) -> "Stream[Any]":
-        return Stream(stamps_ns, lambda position: read(folder / names[position]))
+        def file(position: int) -> Path:
+            return folder / names[position]
+
+        return Stream(stamps_ns, lambda position: read(file(position)), file=file)
 
 
 def unstamped(count: int) -> Array:

@@ -4,7 +4,7 @@ import csv
 import io
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class Table:
     separator: str
     header: list[str]
     rows: list[Row]
+    above: list[list[str]] = field(default_factory=list)
+    """The lines before the header."""
 
 
 def read_table(path: Path, max_bytes: int, is_header: Callable[[list[str]], bool]) -> Table | None:
@@ -30,10 +32,11 @@ def read_table(path: Path, max_bytes: int, is_header: Callable[[list[str]], bool
     text = unicodedata.normalize("NFKC", read_text(path, max_bytes))
     try:
         for separator in ",;\t|":
-            lines = _split(text, separator)
+            lines, above = _split(text, separator), list[list[str]]()
             for _, header in islice(lines, _HEADER_WITHIN_LINES):
                 if is_header(header):
-                    return Table(separator, header, list(_body(path, header, lines)))
+                    return Table(separator, header, list(_body(path, header, lines)), above)
+                above.append(header)
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error}); export it as CSV") from error
     return None
@@ -48,6 +51,8 @@ def _body(path: Path, header: list[str], lines: Iterator[Row]) -> Iterator[Row]:
     for line, row in lines:
         if not any(row) or row[0].startswith("#") or row == header:
             continue
+        if row[0] == header[0] and row[0]:  # Another table begins.
+            return
         if any(row[len(header) :]):
             raise InputError(
                 f"{path}, line {line}: more cells than the header has; "

@@ -197,7 +197,7 @@ class _Bag:
         for index in range(len(topic)):
             with suppress(InputError):
                 values[index] = topic.read(index, read_reading)[1]
-        valid = values > 0 if kind is Role.VISIBILITY else values >= 0
+        valid = values > 0 if kind is Role.VISIBILITY else (values >= 0) & (values < np.inf)
         return (
             Readings(self._whole.times[topic.name][valid], values[valid]) if valid.any() else None
         )

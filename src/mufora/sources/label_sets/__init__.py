@@ -1,0 +1,1 @@
+"""The files in which annotation tools save boxes. Each format gives a list of `Labelled`."""
