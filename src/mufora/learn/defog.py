@@ -100,6 +100,8 @@ def _median(rows: list[dict[str, Any]], name: str) -> float | None:
 def _gather(options: Options, fitting: Fitting) -> tuple[list[PosedView], list[Image | None], str]:
     """Return the views, their clear images where we added the fog, and what fixes its density."""
     sequences, chosen = open_source(options.source).sequences, variants(options)
+    if options.source.source == "hall" and not options.source.sequence:
+        sequences = [s for s in sequences if s.name == "drive"]
     sequences = [s for s in sequences if s.moving] if len(sequences) > 1 else sequences
     if len(sequences) != 1 or len(chosen) != 1:
         raise InputError(

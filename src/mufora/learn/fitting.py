@@ -68,7 +68,7 @@ def fit(
     slot = torch.arange(len(views), device=device) * (basis != MOTION)
     foggy = torch.tensor([not view.clear for view in views], device=device)
     # Each foggy view's gain and black level, since a camera re-exposes as the fog changes.
-    exposure = torch.zeros((len(views), 2), device=device, requires_grad=basis == CLEAR)
+    exposure = torch.zeros((len(views), 2), device=device, requires_grad=basis != MEASURED)
     groups = [
         {"params": field.parameters(), "lr": 0.02},
         {"params": [log_beta], "lr": 0.04},
@@ -96,7 +96,10 @@ def fit(
             beta = torch.cat([beta[:half], beta[half:].detach()])
             veiled = Fog(beta, airlight, reference_m, beta).veil(colour, range_m)
             seen = (weight[..., None] * veiled).sum(1)
-            log_gain, black = (exposure * foggy[:, None])[owner[picks]].T[..., None]
+            shifts = exposure * foggy[:, None]
+            if basis == MOTION:  # No clear view sets the scale, so the average exposure does.
+                shifts = shifts - shifts[used].mean(0)
+            log_gain, black = shifts[owner[picks]].T[..., None]
             seen = (seen - black) * log_gain.exp()
             colour_loss = torch.nn.functional.smooth_l1_loss(seen, colours[picks], beta=0.02)
             depth_loss = ((weight * range_m)[:half].sum(1) / lidar_m[picks[:half]] - 1).abs().mean()
