@@ -26,6 +26,7 @@ setup(
         ("share/mufora/config/profiles", glob("config/profiles/*")),
     ],
     install_requires=[
+        "av>=14",
         "embreex",
         "faster-coco-eval>=1.7",
         "huggingface-hub",

@@ -2,9 +2,11 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from support import START_NS, source
+from support import START_NS, score, source, with_topic
 
 from mufora.errors import InputError
+from mufora.messages import cdr
+from mufora.messages.weather import read_reading
 from mufora.sources.weather_log import read_weather_log
 
 WHEN_NS = 1_709_127_300 * 10**9  # 2024-02-28 13:35:00 UTC
@@ -62,6 +64,90 @@ def test_doubt_is_named(tmp_path, rows, expected):
 def test_unclear_columns_are_refused(tmp_path, header):
     with pytest.raises(InputError, match="name"):
         read(tmp_path, f"{header}\n1709127300,5")
+
+
+@pytest.mark.parametrize(
+    ("text", "units", "visibility_m"),
+    [
+        ("time,visibility\n,km\n{},1.5", (), 1500),
+        ("time,visibility,unit\n{},1.5,mi", (), 2414.016),
+        ("time,visibility,visibility_unit,temp,unit\n{},1.5,km,3,C", (), 1500),
+        ("time,visibility\n{},1500 ft", (), 457.2),
+        ("time,visibility\n{},24.1", ("km",), 24100),
+        ("time,visibility\n{},24100", (), 24100),
+        ("time,visibility_m,rain_probability (%),precip,snow\n{},60,80,2,?", (), 60),
+        (
+            '"TOA5","hill"\n"TIMESTAMP","RECORD","Vis_Avg"\n"TS","RN","km"\n"","","Avg"\n{},7,0.4',
+            (),
+            400,
+        ),
+    ],
+)
+def test_units_come_from_where_they_are_stated(tmp_path, text, units, visibility_m):
+    log = read(tmp_path, text.format("2024-02-28T13:35:00Z"), "", "", units).visibility
+    assert (log.stamps_ns.tolist(), log.values.tolist()) == (
+        [WHEN_NS],
+        [pytest.approx(visibility_m)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("title", "units", "cause"),
+    [
+        ("visibility", (), "states no unit; give --log-units"),
+        ("visibility_m", ("km",), "states m"),
+        ("visibility", ("leagues",), "unknown"),
+    ],
+)
+def test_a_unit_in_doubt_is_asked_for(tmp_path, title, units, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, f"time,{title}\n1709127300,24.1", "", "", units)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Time (UTC+1),vis_m\n2024-02-28 14:35,5",
+        "time GMT-03:30,vis_m\n2024-02-28 10:05,5",
+        "time,vis_m\n2024-02-28 08:35 EST,5",
+        "Time (EST),vis_m\n2024-02-28 08:35,5",
+        "time,timezone,vis_m\n2024-02-28 22:35,Asia/Tokyo,5",
+        "latitude,utc_offset_seconds\n48,7200\n\ntime,visibility (m)\n2024-02-28T15:35,5",
+    ],
+)
+def test_a_stated_zone_wins_over_the_option(tmp_path, text):
+    assert read(tmp_path, text, "Australia/Perth").visibility.stamps_ns.tolist() == [WHEN_NS]
+
+
+def test_a_zone_with_several_meanings_needs_the_option(tmp_path):
+    text = "time,vis_m\n2024-02-28 07:35 CST,5"
+    with pytest.raises(InputError, match="unclear time zone CST"):
+        read(tmp_path, text, "Europe/Berlin")
+    assert read(tmp_path, text, "America/Chicago").visibility.stamps_ns.tolist() == [WHEN_NS]
+
+
+def test_an_amount_is_a_rate_only_if_it_is_known_to_be_per_row(tmp_path):
+    rows = "time,precipitation (mm)\n2024-02-28T13:00Z,0.5\n2024-02-28T13:15Z,1.5"
+    with pytest.raises(InputError, match="an amount and no rate"):
+        read(tmp_path, rows)
+    for rain in (
+        read(tmp_path, rows, "", "", ("mm",)).rain,
+        read(tmp_path, f"latitude,utc_offset_seconds\n48,0\n\n{rows}").rain,
+    ):
+        assert rain.values.tolist() == [2, 6]
+
+
+def test_a_range_beyond_its_reach_is_clear_and_one_outside_it_is_none(tmp_path, drive_bag):
+    stamps_ns = source(drive_bag).sequences[0].stamps_ns.tolist()
+    values = [np.inf, 60, -np.inf, np.nan, 5, 4000]
+    messages = [
+        cdr.new(cdr.RANGE, cdr.header(stamp_ns), 1, 0.0, 10.0, 2000.0, value, 0.0)
+        for stamp_ns, value in zip(stamps_ns, values, strict=False)
+    ]
+    assert [read_reading(m)[1] for m in messages] == [np.inf, 60, *[None] * 4]
+    path = with_topic(drive_bag, tmp_path / "with", "/weather/visibility", messages)
+    frames = score(path, tmp_path / "run").run.frames.drop_duplicates("frame")
+    assert frames.weather.iloc[:2].tolist() == ["dry", "fog"]
 
 
 def test_an_hour_that_occurs_twice_is_refused(tmp_path):

@@ -36,6 +36,8 @@ class View:
     copy_of: str | None = None
     message: Any = None
     """The image as a ROS message, if it came as one. It holds what `image` shows."""
+    bits: int = 16
+    """How many are used, if that message has 16."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -66,9 +66,12 @@ def read_image(path: Path, bits: int = 16) -> Image:
 def is_wide(path: Path) -> bool:
     """Whether an image file may have more than 8 bits, by its start alone."""
     with suppress(OSError), path.open("rb") as file:
-        start = file.read(25)
-        return start[24:] == b"\x10" if start[1:4] == b"PNG" else start[:2] in (b"II", b"MM")
+        return may_be_wide(file.read(25))
     return False
+
+
+def may_be_wide(start: bytes) -> bool:
+    return start[24:25] == b"\x10" if start[1:4] == b"PNG" else start[:2] in (b"II", b"MM")
 
 
 @dataclass(frozen=True)

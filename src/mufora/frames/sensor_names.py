@@ -6,7 +6,7 @@ from mufora.frames.rig import VEHICLE
 
 _FORM = re.compile(
     r"images?|img|raw|rect|rectified|colou?r|rgb|bgr|mono|gr[ae]y|compressed|"
-    r"(un)?distorted|undistort|unrectified"
+    r"(un)?distorted|undistort|unrectified|ffmpeg|foxglove|h26[45]|hevc|video"
 )
 _RESERVED = re.compile(rf"{VEHICLE}|lidar\d+|none")
 

@@ -25,13 +25,16 @@ DIAGNOSTICS, MARKERS = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msg
 DETECTIONS_2D, DETECTIONS_3D = (f"vision_msgs/msg/Detection{n}DArray" for n in (2, 3))
 
 ODOMETRY, BYTES = "nav_msgs/msg/Odometry", "std_msgs/msg/UInt8MultiArray"
-IMAGES = (IMAGE, COMPRESSED_IMAGE)
+FOXGLOVE_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+VIDEOS = (FOXGLOVE_VIDEO, "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
+IMAGES = (IMAGE, COMPRESSED_IMAGE, *VIDEOS)
 
 
 @cache
 def store() -> Typestore:
     types = get_typestore(Stores.ROS2_JAZZY)
-    types.register(_parsed("vision_msgs"))
+    for package in ("vision_msgs", *(name.partition("/")[0] for name in VIDEOS)):
+        types.register(_parsed(package))
     return types
 
 
@@ -97,7 +100,8 @@ def starts_with_header(name: str) -> bool | None:
     """None if the type is unknown."""
     if name not in store().fielddefs:
         return None
-    return name == HEADER or [kind[1] for _, kind in store().fielddefs[name][1][:1]] == [HEADER]
+    first = [kind[1] for _, kind in store().fielddefs[name][1][:1]]
+    return name in (HEADER, FOXGLOVE_VIDEO) or first == [HEADER]  # That has a header's two fields.
 
 
 def peek_stamp(raw: bytes) -> int:
@@ -111,6 +115,25 @@ def peek_stamp(raw: bytes) -> int:
 def peek_frame_id(raw: bytes) -> str:
     length = int.from_bytes(raw[12:16], "little" if raw[1:2] != b"\0" else "big")
     return raw[16 : 15 + length].decode(errors="replace").lstrip("/")
+
+
+def without_slashes(raw: bytes, name: str) -> bytes:
+    """ROS 1 allowed frame ids such as `/camera`, which tf2 refuses to look up."""
+    if name == TRANSFORMS:
+        has_any = b"\0/" in raw  # The last byte of a text's length, and its first letter.
+    else:
+        has_any = (
+            starts_with_header(name) is True and b"\0/" in raw[15 : 99 if name == ODOMETRY else 17]
+        )
+    if not has_any:
+        return raw
+    message = load(raw, name)
+    for part in message.transforms if name == TRANSFORMS else [message]:
+        for holder in (part, getattr(part, "header", None)):
+            for field in ("frame_id", "child_frame_id"):
+                if hasattr(holder, field):
+                    setattr(holder, field, getattr(holder, field).lstrip("/"))
+    return dump(message)
 
 
 def restamped(raw: bytes, stamp_ns: int) -> bytes:

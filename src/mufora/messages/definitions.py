@@ -59,5 +59,16 @@ _LIVOX = {
 PACKAGES = {
     "vision_msgs": _VISION,
     "autoware_perception_msgs": _AUTOWARE,
+    "foxglove_msgs": {
+        "CompressedVideo": (
+            "builtin_interfaces/Time timestamp; string frame_id; uint8[] data; string format"
+        )
+    },
+    "ffmpeg_image_transport_msgs": {
+        "FFMPEGPacket": (
+            f"{_HEADER}; int32 width; int32 height; string encoding; uint64 pts; uint8 flags; "
+            "bool is_bigendian; uint8[] data"
+        )
+    },
     **dict.fromkeys(("livox_ros_driver", "livox_ros_driver2", "livox_interfaces"), _LIVOX),
 }

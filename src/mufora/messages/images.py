@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 from typing import Any
 
 import cv2
@@ -11,133 +12,112 @@ from PIL.JpegImagePlugin import get_sampling
 
 from mufora.errors import InputError
 from mufora.frames import Array, Image
-from mufora.frames.arrays import MAX_PIXELS
-from mufora.frames.images import decode_image, open_header
-from mufora.messages import cdr
+from mufora.frames.bit_depth import narrowed, widened
+from mufora.frames.images import decode_pixels, may_be_wide, open_header
+from mufora.messages import cdr, encodings
+from mufora.messages.video import Picture, codec_of
 
-# Channels, and OpenCV's conversions to BGR and back.
-_ENCODINGS: dict[str, tuple[int, int | None, int | None]] = {
-    **dict.fromkeys(("bgr8", "8uc3"), (3, None, None)),
-    "rgb8": (3, cv2.COLOR_RGB2BGR, cv2.COLOR_BGR2RGB),
-    **dict.fromkeys(("bgra8", "8uc4"), (4, cv2.COLOR_BGRA2BGR, cv2.COLOR_BGR2BGRA)),
-    "rgba8": (4, cv2.COLOR_RGBA2BGR, cv2.COLOR_BGR2RGBA),
-    **dict.fromkeys(("mono8", "8uc1"), (1, cv2.COLOR_GRAY2BGR, cv2.COLOR_BGR2GRAY)),
-    # ROS names a Bayer pattern by its first row, OpenCV by its second.
-    "bayer_rggb8": (1, cv2.COLOR_BayerBG2BGR, None),
-    "bayer_bggr8": (1, cv2.COLOR_BayerRG2BGR, None),
-    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2BGR, None),
-    "bayer_grbg8": (1, cv2.COLOR_BayerGB2BGR, None),
-    **dict.fromkeys(("yuv422", "uyvy"), (2, cv2.COLOR_YUV2BGR_UYVY, cv2.COLOR_BGR2YUV_UYVY)),
-    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, cv2.COLOR_YUV2BGR_YUY2, cv2.COLOR_BGR2YUV_YUY2)),
-}
-DEPTH_ENCODINGS = ("32fc1", "16uc1")
+# image_transport names the file's order after "compressed". Without one, it is the source's.
+_RED_FIRST = re.compile(r".*compressed rgb.*|rgb.*compressed\s*")
 
 
 def encoding_of(message: Any) -> str:
     """Return a message's encoding; for a compressed one, that before compression, if stated."""
-    if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
-        return str(message.format.lower().partition(";")[0].strip())
-    return str(message.encoding.lower())
+    text = message.format if hasattr(message, "format") else message.encoding
+    return str(text.lower().partition(";")[0].strip())
 
 
-def _narrow(encoding: str) -> str:
-    return encoding.removesuffix("16") + "8" if encoding.endswith("16") else encoding
+def is_picture(message: Any) -> bool:
+    is_depth = "compresseddepth" in getattr(message, "format", "").lower()
+    return not (is_depth or encodings.holds_measurements(encoding_of(message)))
 
 
-def read_image(message: Any) -> Image:
-    encoding = _narrow(encoding_of(message))
-    if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
-        pixels = decode_image(message.data.tobytes(), "a compressed image message")
-        if not (encoding.startswith("bayer") and encoding in _ENCODINGS and _is_grey(message)):
-            return pixels
-        pixels = cv2.extractChannel(pixels, 0)
-    elif encoding not in _ENCODINGS:
-        raise InputError(f"an image in encoding {message.encoding!r}; publish bgr8, rgb8 or mono8")
-    elif encoding == encoding_of(message):
-        pixels = _pixels(message, "u1", _ENCODINGS[encoding][0])
+def is_wide(message: Any) -> bool:
+    """Whether it may have 16 bits a channel."""
+    if message.__msgtype__ == cdr.IMAGE:
+        return encodings.in_8_bits(encoding_of(message)) != encoding_of(message)
+    return may_be_wide(message.data[:32].tobytes())
+
+
+def require_readable(message: Any) -> None:
+    """Refuse a kind of message that `read_image` can never read."""
+    if codec_of(message) or message.__msgtype__ in cdr.VIDEOS:
+        raise InputError(
+            f"video ({encoding_of(message)}), of which only H.264 and H.265 in a bag are read; "
+            "republish it as images"
+        )
+    if message.__msgtype__ == cdr.IMAGE:
+        encodings.require_picture(encoding_of(message))
+
+
+def stored_pixels(message: Any) -> Array:
+    require_readable(message)
+    if message.__msgtype__ == cdr.IMAGE:
+        return encodings.stored_pixels(message)
+    return decode_pixels(message.data.tobytes(), "a compressed image message")
+
+
+def read_image(message: Any, bits: int = 16) -> Image:
+    """`bits` is how many of a 16-bit image's are used."""
+    if isinstance(message, Picture):
+        return message.image()
+    pixels = narrowed(stored_pixels(message), bits, "an image")
+    if message.__msgtype__ == cdr.IMAGE:
+        return encodings.to_bgr(pixels, encoding_of(message))
+    held = _held_by_file(message)
+    if encodings.is_mosaic(held):
+        return encodings.to_bgr(cv2.extractChannel(pixels, 0), held)
+    return encodings.to_bgr(pixels, held) if held == "rgb8" else pixels
+
+
+def _held_by_file(message: Any) -> str:
+    """Return the encoding of the array that OpenCV makes of a compressed image."""
+    if len(open_header(message.data.tobytes()).getbands()) == 1:
+        return encoding_of(message) if encodings.is_mosaic(encoding_of(message)) else "mono8"
+    return "rgb8" if _RED_FIRST.fullmatch(message.format.lower()) else "bgr8"
+
+
+def with_pixels(message: Any, image: Image, bits: int = 16) -> Any:
+    """Return a copy of a message that shows this image, in its own encoding and layout."""
+    if isinstance(message, Picture):
+        return message.showing(image)
+    changed = copy.copy(message)
+    if message.__msgtype__ == cdr.IMAGE:
+        pixels = encodings.from_bgr(image, encoding_of(message))
+        changed.data = encodings.stored_data(
+            message, widened(pixels, bits) if is_wide(message) else pixels
+        )
     else:
-        pixels = (_pixels(message, "u2", _ENCODINGS[encoding][0]) >> 8).astype(np.uint8)
-    conversion = _ENCODINGS[encoding][1]
-    try:
-        return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
-    except cv2.error as error:
-        raise InputError(f"an image whose size does not suit {encoding}; fix its driver") from error
+        pixels = encodings.from_bgr(image, _held_by_file(message))
+        changed.data = _compressed_like(message, pixels, bits)
+    return changed
 
 
-def _is_grey(message: Any) -> bool:
-    return len(open_header(message.data.tobytes()).getbands()) == 1
+def _compressed_like(message: Any, pixels: Array, bits: int) -> Array:
+    before = open_header(message.data.tobytes())
+    if before.format != "JPEG":
+        wide = is_wide(message) and (before.format == "PNG" or stored_pixels(message).itemsize > 1)
+        pixels = widened(pixels, bits) if wide else pixels
+        return np.asarray(cv2.imencode(f".{before.format}", pixels)[1].ravel())
+    # With the camera's own tables, since they decide how much of a faint object survives.
+    picture = Pillow.fromarray(pixels if pixels.ndim == 2 else encodings.from_bgr(pixels, "rgb8"))
+    content = io.BytesIO()
+    picture.save(content, "JPEG", qtables=before.quantization, subsampling=get_sampling(before))
+    return np.frombuffer(content.getvalue(), np.uint8)
+
+
+def dump_image(message: Any) -> bytes:
+    return cdr.dump(message.keyframe() if isinstance(message, Picture) else message)
+
+
+def write_image(header: Any, image: Image, encoding: str = "bgr8") -> bytes:
+    return _write(header, encodings.from_bgr(image, encoding), encoding)
 
 
 def read_depth(message: Any) -> Array:
     millimetres = message.encoding.lower() == "16uc1"
-    depth = _pixels(message, "u2" if millimetres else "f4", 1)[..., 0].astype(np.float32)
+    depth = encodings.numbers(message, "u2" if millimetres else "f4", 1)[..., 0].astype(np.float32)
     return depth / np.float32(1000) if millimetres else depth
-
-
-def _pixels(message: Any, kind: str, channels: int) -> Array:
-    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
-    height, width, step = message.height, message.width, message.step
-    row_bytes = width * channels * dtype.itemsize
-    if (
-        not 0 < height * width <= MAX_PIXELS
-        or step < row_bytes
-        or len(message.data) < height * step
-    ):
-        is_huge = height * width > MAX_PIXELS
-        fault = f"the limit is {MAX_PIXELS // 10**6} megapixels" if is_huge else "they do not fit"
-        raise InputError(
-            f"an image that claims {width}x{height} pixels in {len(message.data)} bytes, where "
-            f"{fault}; fix its driver"
-        )
-    rows = np.ascontiguousarray(message.data[: height * step].reshape(height, step)[:, :row_bytes])
-    return rows.view(dtype).reshape(height, width, channels)
-
-
-def write_image(header: Any, image: Image, encoding: str = "bgr8") -> bytes:
-    return _write(header, _encoded(image, encoding), encoding)
-
-
-def _encoded(image: Image, encoding: str) -> Array:
-    if encoding.startswith("bayer"):
-        mosaic = np.empty(image.shape[:2], np.uint8)
-        for site, colour in enumerate(encoding[6:10]):
-            place = slice(site // 2, None, 2), slice(site % 2, None, 2)
-            mosaic[place] = image[place][..., "bgr".index(colour)]
-        return mosaic
-    conversion = _ENCODINGS[encoding][2]
-    return image if conversion is None else cv2.cvtColor(image, conversion)
-
-
-def with_pixels(message: Any, image: Image) -> Any:
-    """Return a copy of a message that shows this image, in its own encoding and layout."""
-    changed, encoding = copy.copy(message), _narrow(encoding_of(message))
-    if message.__msgtype__ == cdr.COMPRESSED_IMAGE:
-        changed.data = _compressed_like(message.data.tobytes(), image, encoding)
-        return changed
-    pixels = _encoded(image, encoding)
-    if encoding != encoding_of(message):
-        pixels = (pixels * np.uint16(257)).astype(">u2" if message.is_bigendian else "<u2")
-    rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1).view(np.uint8)
-    if padding := message.step - rows.shape[1]:
-        rows = np.pad(rows, ((0, 0), (0, padding)))
-    changed.data = rows.reshape(-1)
-    return changed
-
-
-def _compressed_like(original: bytes, image: Image, encoding: str) -> Array:
-    before = open_header(original)
-    if len(before.getbands()) == 1:
-        mosaic = encoding.startswith("bayer") and encoding in _ENCODINGS
-        image = _encoded(image, encoding if mosaic else "mono8")
-    if before.format != "JPEG":
-        wide = before.mode.startswith("I") or (before.format == "PNG" and original[24] == 16)
-        pixels = image * np.uint16(257) if wide else image
-        return np.asarray(cv2.imencode(f".{before.format}", pixels)[1].ravel())
-    # With the camera's own tables, since they decide how much of a faint object survives.
-    picture = Pillow.fromarray(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
-    content = io.BytesIO()
-    picture.save(content, "JPEG", qtables=before.quantization, subsampling=get_sampling(before))
-    return np.frombuffer(content.getvalue(), np.uint8)
 
 
 def write_depth(header: Any, depth_m: Array) -> bytes:

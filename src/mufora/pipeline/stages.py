@@ -187,7 +187,7 @@ def _as_published(changed: Frame, before: Frame) -> Frame:
     views = {}
     for name, view in changed.views.items():
         if view.message is not None and view.image is not before.views[name].image:
-            message = with_pixels(view.message, view.image)
-            view = replace(view, image=read_image(message), message=message)
+            message = with_pixels(view.message, view.image, view.bits)
+            view = replace(view, image=read_image(message, view.bits), message=message)
         views[name] = replace(view, depth_m=before.views[name].depth_m)
     return replace(changed, views=views)

@@ -130,7 +130,7 @@ class Playlist:
             own = {topic.topic for topic in routes.recorded if not is_given(topic)}
             clouds = {topic.topic for topic in routes.recorded if topic.role is Role.CLOUD}
             # Whatever their names, the scored cameras and a bag's only clouds are sensors.
-            own -= {routes.home_topics.get(name) for name in sequence.scored}
+            own -= {sequence.images[name].topic for name in sequence.scored}
             derived |= own - clouds if clouds <= own else own
         return {topics.LABELS} | derived - set(self._options.player.topics)
 

@@ -48,8 +48,9 @@ class Routes:
     def _sensor_outputs(self) -> list[Output]:
         """A bag's topic serves in the place of ours, and the last profile in that of the first."""
         sequence, by_topic = self.sequence, dict[str, Output]()
+        stand_alone = all(stream.stands_alone for stream in sequence.images.values())
         for profile in self.profiles:
-            all_cameras = not sequence.recorded or profile is not load_profile()
+            all_cameras = not (sequence.recorded and stand_alone and profile is load_profile())
             by_topic |= {o.topic: o for o in sensor_outputs(profile, sequence, all_cameras)}
         taken = {topic.topic for topic in sequence.recorded}
         return [output for topic, output in by_topic.items() if topic not in taken]
@@ -74,6 +75,9 @@ class Routes:
             if output.type != cdr.CAMERA_INFO and output.topic not in self.withheld:
                 for sensor in self.sequence.lidars if output.once_a_frame else [output.sensor]:
                     carrying[sensor].append(output.topic)
+        for name, stream in self.sequence.images.items():
+            if not stream.stands_alone and stream.topic in carrying.get(name, ()):
+                carrying[name].append(carrying[name].pop(0))
         return dict(carrying)
 
     @cached_property

@@ -12,6 +12,7 @@ from mufora.frames import Array, Frame
 from mufora.frames.transforms import BASE
 from mufora.messages import cdr, topics
 from mufora.messages.clouds import rewrite_cloud
+from mufora.messages.images import dump_image
 from mufora.messages.weather import RAIN, VISIBILITY, write_reading
 from mufora.pipeline.stages import Stages
 from mufora.playback.outputs import Output
@@ -148,7 +149,8 @@ class Schedule:
 
     def _sensor(self, topic: Recorded, position: int, stamp_ns: int) -> bytes | None:
         sensor, frame = topic.sensor, self.frame
-        if not self.slot.variant.changes_data:
+        is_video = topic.role is Role.IMAGE and self.slot.sequence.images[sensor].is_video
+        if not (self.slot.variant.changes_data or is_video):
             is_own = position == self.slot.sequence.pairs[sensor][self.slot.index]
             if is_own and sensor in frame.scored and sensor not in frame.views:
                 return None
@@ -157,7 +159,7 @@ class Schedule:
         if holding is None:
             return None
         if topic.role is Role.IMAGE:
-            return cdr.restamped(cdr.dump(holding.views[sensor].message), stamp_ns)
+            return cdr.restamped(dump_image(holding.views[sensor].message), stamp_ns)
         cloud = holding.scans[sensor].cloud
         return rewrite_cloud(topic.messages.load(position), topic.type, stamp_ns, cloud)
 

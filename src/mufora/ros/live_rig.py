@@ -5,19 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mufora.errors import InputError
-from mufora.frames import Frame, Image
+from mufora.frames import Frame
 from mufora.frames.rig import Rig
 from mufora.frames.transforms import Transforms
 from mufora.messages import cdr
-from mufora.messages.images import read_image
 from mufora.messages.rig import CameraTopic, build_rig, info_topic_of, is_named_rectified
 from mufora.messages.sensor_kinds import is_camera, is_lidar
+from mufora.ros.live_images import LiveImages
 from mufora.ros.node import Node
 from mufora.ros.results import follow_transforms
 from mufora.ros.sensors import Sensors
 from mufora.sources.pairing import LIDAR_TOLERANCE_NS, STEREO_TOLERANCE_NS
 
 _POSES_KEPT_NS = 30 * 10**9
+_FOLLOWED = (cdr.IMAGE, cdr.COMPRESSED_IMAGE, cdr.CLOUD, cdr.CAMERA_INFO)
 
 
 class LiveRig:
@@ -32,12 +33,13 @@ class LiveRig:
         self._node, self._wanted = node, wanted
         self.sensors, self._transforms = Sensors(node, on_message), Transforms()
         self._sizes: dict[str, tuple[int, int]] = {}
+        self._images = LiveImages(node)
         follow_transforms(node, self._transforms)
         node.polls.append(self._discover)
 
     def _discover(self) -> None:
         for topic, types in self._node.ros.get_topic_names_and_types():
-            if self._wanted(topic) and types[0] in (*cdr.IMAGES, cdr.CLOUD, cdr.CAMERA_INFO):
+            if self._wanted(topic) and types[0] in _FOLLOWED:
                 self.sensors.add(topic)
 
     def _topics(self, *types: str) -> list[str]:
@@ -79,13 +81,21 @@ class LiveRig:
             track.forget(stamp_ns - _POSES_KEPT_NS)
         for topic in cameras:
             if (own_ns := sensors.nearest_ns(topic, stamp_ns, STEREO_TOLERANCE_NS)) is not None:
-                with suppress(InputError):
+                try:
                     message = sensors.message(topic, own_ns)
-                    image: Image = read_image(message)
-                    images[topic], self._sizes[topic] = (own_ns, image, message), image.shape[1::-1]
+                    image = self._images.read(topic, message)
+                except InputError as error:
+                    logger = self._node.ros.get_logger()
+                    logger.warning(f"{topic}: {error}", throttle_duration_sec=5)
+                    continue
+                images[topic], self._sizes[topic] = (own_ns, image, message), image.shape[1::-1]
         rig, scans = self.rig(), {}
         views = {
-            topic: replace(rig.view(topic, own_ns, image, stamp_ns, problems), message=message)
+            topic: replace(
+                rig.view(topic, own_ns, image, stamp_ns, problems),
+                message=message,
+                bits=self._images.bits[topic],
+            )
             for topic, (own_ns, image, message) in images.items()
         }
         for topic in lidars:

@@ -50,7 +50,8 @@ class LiveWeather:
 
         def heard(raw: bytes) -> None:
             stamp_ns, value = read_reading(cdr.load(raw, type_name))
-            if value is not None and topic not in self._replayed:
+            is_reading = value is not None and (kind == VISIBILITY or value < np.inf)
+            if value is not None and is_reading and topic not in self._replayed:
                 readings.append((stamp_ns or self.now_ns, value))
 
         return heard

@@ -24,11 +24,11 @@ class Relay(Node):
         self.conditions = Conditions()
         self._options = self.options(Options, *self.PARAMETERS, "device", "depth_model")
         self._configure({})
-        self.on_change(self.PARAMETERS, self._configure)
         self._publishers: dict[str, Any] = {}
         self._live = LiveRig(
             self, lambda topic: topic.startswith(f"{topics.RAW}/"), self._on_message
         )
+        self.on_change(self.PARAMETERS, self._configure)
         self.polls.append(self._advertise)
 
     def _configure(self, changed: dict[str, Any]) -> None:

@@ -283,7 +283,7 @@ class Sequence:
                 depth_m = None if at == NONE else depth.load(at)
             except InputError as error:
                 problems.append(str(error))
-        return replace(view, depth_m=depth_m, message=stream.message(position))
+        return replace(view, depth_m=depth_m, message=stream.message(position), bits=stream.bits)
 
 
 @dataclass(frozen=True)

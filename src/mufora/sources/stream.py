@@ -31,6 +31,7 @@ class Stream(Generic[T]):
     """How many are used, of an image that has 16."""
     stands_alone: bool = True
     """False if an image's message cannot be read without knowing the others, as video."""
+    is_video: bool = False
 
     def layout(self, position: int) -> Layout:
         """Of an image."""

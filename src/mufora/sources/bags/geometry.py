@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from mufora.frames.poses import from_numbers
 from mufora.frames.rig import Rig
 from mufora.frames.transforms import BASE, Track, Transforms
 from mufora.messages import cdr, topics
-from mufora.messages.images import read_image
 from mufora.messages.rig import CameraTopic, build_rig, is_named_rectified
 from mufora.messages.transforms import read_edges
 from mufora.sources.bags.clock import MAX_SKEW_NS
@@ -20,6 +19,8 @@ from mufora.sources.bags.index import BagTopic
 from mufora.sources.bags.roles import Roles
 from mufora.sources.bags.stretch import Stretch
 from mufora.sources.pairing import nearest
+
+_TRIES = 5
 
 
 class Geometry:
@@ -51,6 +52,8 @@ class Geometry:
             for topic in self._topics
             if topic.type == cdr.TRANSFORMS and topic.name.endswith(topics.TF_STATIC)
         ]
+        self.images = {n: stretch.images(c, self.problems) for n, c in roles.cameras.items()}
+        self._size_of = cache(self._first_image_size)
         self._built = lru_cache(maxsize=4)(self._build)
         self._infos_at = lru_cache(maxsize=8)(self._raw_infos)
 
@@ -81,13 +84,21 @@ class Geometry:
             info = cdr.load(raw_info, cdr.CAMERA_INFO) if raw_info else None
         size = None
         if info and camera.info:
-            size, first_info_size = _first_sizes(camera.images, camera.info)
-            if (info.width, info.height) != first_info_size:  # Then the images changed too.
+            size = self._size_of(name)
+            if (info.width, info.height) != _first_size(
+                camera.info
+            ):  # Then the images changed too.
                 size = info.width, info.height
         images = camera.images
         return CameraTopic(
             images.name, images.frame_id, size, info, self.rectified[name], camera.copy_of
         )
+
+    def _first_image_size(self, name: str) -> tuple[int, int] | None:
+        for position in range(min(len(self.images[name].stamps_ns), _TRIES)):
+            with suppress(InputError):
+                return self.images[name].layout(position).size
+        return None
 
     def _build(self, infos: tuple[bytes, ...], static: int | None, rectified: object) -> Rig:
         cameras = {
@@ -148,8 +159,5 @@ class Geometry:
 
 
 @lru_cache(maxsize=64)
-def _first_sizes(images: BagTopic, infos: BagTopic) -> tuple[Any, Any]:
-    return (
-        images.first(lambda message: read_image(message).shape[1::-1]),
-        infos.first(lambda info: (info.width, info.height)),
-    )
+def _first_size(infos: BagTopic) -> Any:
+    return infos.first(lambda info: (info.width, info.height))

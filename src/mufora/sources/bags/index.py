@@ -14,8 +14,9 @@ import numpy as np
 import zstandard
 from rosbags.serde import SerdeError
 
+from mufora.cache import scratch_folder
 from mufora.errors import InputError, at_exit
-from mufora.files import read_yaml, scratch_folder
+from mufora.files import read_yaml
 from mufora.frames import Array
 from mufora.messages import cdr
 from mufora.sources.bags.chunks import DAMAGED, ZSTD_MAGIC, unpack
@@ -65,10 +66,12 @@ class BagTopic:
         try:
             raw = self._kept[index] if self._kept else storage.read((a, b, c))
             if self.channel.encoding != "ros1":
-                return unpack(raw, "zstd") if raw[:4] == ZSTD_MAGIC else raw
-            variance = bytes(4) if self.type == cdr.RANGE else b""
-            return bytes(cdr.store().ros1_to_cdr(raw + variance, self.type))
-        except (*DAMAGED, SerdeError, AssertionError) as error:
+                raw = unpack(raw, "zstd") if raw[:4] == ZSTD_MAGIC else raw
+            else:
+                variance = bytes(4) if self.type == cdr.RANGE else b""
+                raw = bytes(cdr.store().ros1_to_cdr(raw + variance, self.type))
+            return cdr.without_slashes(raw, self.type)
+        except (*DAMAGED, SerdeError, AssertionError, InputError) as error:
             raise InputError(f"{path}: message {index} of {self.name} is damaged") from error
 
     def read(self, index: int, convert: Callable[[Any], Any] = lambda message: message) -> Any:

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from mufora.errors import InputError
+from mufora.frames.bit_depth import bits_of
 from mufora.frames.sensor_names import distinct_names, same_but_for_form
 from mufora.messages import cdr
 from mufora.messages.clouds import is_cloud_type
-from mufora.messages.images import DEPTH_ENCODINGS, encoding_of
+from mufora.messages.images import encoding_of, is_picture, is_wide, stored_pixels
 from mufora.messages.rig import info_topic_of, is_named_rectified
 from mufora.messages.sensor_kinds import is_camera, is_lidar, is_radar
+from mufora.messages.video import codec_of
 from mufora.messages.weather import READING_TYPES
-from mufora.options import SourceOptions
+from mufora.options import RigOptions, SourceOptions
 from mufora.sources.bags.index import BagTopic
 from mufora.sources.stream import Role
 
@@ -40,6 +43,7 @@ class CameraTopics:
     images: BagTopic
     info: BagTopic | None
     copy_of: str | None = None
+    bits: int = 16
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def find_roles(
     rig = options.rig
     asked = {"/" + entry.lstrip("/") for entry in (*rig.cameras, rig.left_topic, rig.right_topic)}
     asked |= names.keys()
-    images = [t for t in usable if t.type in cdr.IMAGES and (t.name in asked or _is_camera(t))]
+    images = _camera_images([t for t in usable if t.type in cdr.IMAGES], asked, problems)
     infos = {t.name: t for t in usable if t.type == cdr.CAMERA_INFO}
     if rig.right_topic and rig.right_topic not in {topic.name for topic in images}:
         raise InputError(f"--right-topic {rig.right_topic}: the bag has no such image topic")
@@ -92,7 +96,8 @@ def find_roles(
                 f"{t.name} is not used; if it is in {unit}, give {option}" for t in possible
             ]
     clouds = [t for t in usable if is_cloud_type(t.type) and (t.name in names or _is_lidar(t))]
-    return Roles(_cameras(images, infos, names), _lidars(clouds, names), readings)
+    cameras = _with_bits(_cameras(images, infos, names), rig, problems)
+    return Roles(cameras, _lidars(clouds, names), readings)
 
 
 def _is_plainly(kind: Role, topic: str) -> bool:
@@ -116,10 +121,41 @@ def _one(
     return likely[0] if likely else None
 
 
-def _is_camera(topic: BagTopic) -> bool:
-    if not is_camera(topic.name):
-        return False
-    return topic.first(encoding_of) not in DEPTH_ENCODINGS
+def _camera_images(images: list[BagTopic], asked: set[str], problems: list[str]) -> list[BagTopic]:
+    named = [t for t in images if t.name in asked or is_camera(t.name)]
+    pictures = [t for t in named if t.name in asked or t.first(is_picture) is not False]
+    # Depth cameras use 16UC1 too, and they come with a picture.
+    doubtful = [t for t in pictures if t.name not in asked and t.first(encoding_of) == "16uc1"]
+    cameras = [topic for topic in pictures if topic not in doubtful] or doubtful
+    for topic in named:
+        if topic not in cameras:
+            remedy = "; if it is one, name it in --cameras" if topic in doubtful else ""
+            problems.append(
+                f"{topic.name} is not taken for a camera, as it is in "
+                f"{str(topic.first(encoding_of)).upper()}{remedy}"
+            )
+    return cameras
+
+
+def _with_bits(
+    cameras: dict[str, CameraTopics], options: RigOptions, problems: list[str]
+) -> dict[str, CameraTopics]:
+    """A camera whose depth is in doubt stops the run, unless others were chosen."""
+    chosen = {entry.lower().strip("/") for entry in options.cameras or [options.left_topic]} - {""}
+    known = {}
+    for name, camera in cameras.items():
+        topic, bits = camera.images, 16
+        if topic.first(is_wide):
+            load = partial(topic.read, convert=stored_pixels)
+            try:
+                bits = options.image_bits or bits_of(len(topic), load, topic.name, problems)
+            except InputError as error:
+                if not chosen or chosen & {name.lower(), topic.name.lower().strip("/")}:
+                    raise AmbiguousTopicError(error) from None
+                problems.append(f"{error}, if you need it")
+                continue
+        known[name] = replace(camera, bits=bits)
+    return {n: c if c.copy_of in known else replace(c, copy_of=None) for n, c in known.items()}
 
 
 def _is_radar(topic: BagTopic) -> bool:
@@ -155,9 +191,9 @@ def _cameras(
 ) -> dict[str, CameraTopics]:
     def preference(topic: BagTopic) -> tuple[bool, ...]:
         """Of one camera's topics, the best to detect in comes first."""
-        grey = bool(re.search("mono|gr[ae]y", f"{topic.name} {topic.first(encoding_of)}"))
+        grey = bool(re.search("mono|gr[ae]y|uc1", f"{topic.name} {topic.first(encoding_of)}"))
         raw, compressed = not is_named_rectified(topic.name), topic.type != cdr.IMAGE
-        return topic.name not in names, grey, raw, compressed
+        return topic.name not in names, grey, raw, compressed, bool(topic.first(codec_of))
 
     forms: list[list[BagTopic]] = []
     for topic in sorted(images, key=preference):

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from mufora.messages.cdr import FOXGLOVE_VIDEO
 from mufora.sources.bags.chunks import DAMAGED, PLAIN, ChunkedFile
 from mufora.sources.bags.storage import HEAD_BYTES, Channel, Place, ros2_name
 
@@ -61,7 +62,9 @@ class Ros1File:
                 elif kind == _MESSAGE:
                     seconds, nanoseconds = struct.unpack("<II", header[b"time"])
                     # Where CDR has its four-byte preamble, a ROS 1 header has its counter.
-                    head = b"\0\1\0\0" + start[header_length + 8 :][: max(length - 4, 0)]
+                    own = self.channels.get(_number(header[b"conn"]))
+                    counter = 0 if own and own.type == FOXGLOVE_VIDEO else 4
+                    head = b"\0\1\0\0" + start[header_length + 4 :][counter:length]
                     yield (
                         _number(header[b"conn"]),
                         seconds * 10**9 + nanoseconds,

@@ -148,8 +148,7 @@ class _Bag:
         return Geometry(self._bag, self._roles, stretch, pair, ours=bool(self._infos))
 
     def _streams(self, stretch: Stretch, stamps_ns: Array, geometry: Geometry) -> Sequence:
-        roles = self._roles
-        images = {name: stretch.images(camera.images) for name, camera in roles.cameras.items()}
+        roles, images = self._roles, geometry.images
         clouds = {
             name: stretch.stream(topic, partial(topic.parse, parse=load_cloud))
             for name, topic in roles.clouds.items()

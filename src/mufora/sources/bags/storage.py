@@ -11,7 +11,7 @@ MAX_RECORD_BYTES = 2**30
 HEAD_BYTES = 12
 """Enough of a message for its header's stamp."""
 _FILE = re.compile(
-    r"(?P<stem>.*?)(_(?P<part>\d+))?\.(?P<kind>mcap|db3|bag)(\.zstd)?", re.IGNORECASE
+    r"(?P<stem>.*?)(_(?P<part>\d+))?\.(?P<kind>mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE
 )
 
 Place = tuple[int, int, int]
@@ -62,7 +62,7 @@ def bag_files(path: Path) -> dict[str, list[Path]]:
 def _in_folder(folder: Path) -> dict[str, list[Path]]:
     parts = defaultdict(list)
     whole = (folder / "metadata.yaml").exists()
-    for pattern in ("[!.]*.mcap*", "[!.]*.db3*", "[!.]*.bag"):
+    for pattern in ("[!.]*.mcap*", "[!.]*.db3*", "[!.]*.bag", "[!.]*.bag.active"):
         for file in folder.glob(pattern):
             match = _FILE.fullmatch(file.name)
             # A player leaves the unpacked copy of a compressed file beside it.
@@ -72,6 +72,7 @@ def _in_folder(folder: Path) -> dict[str, list[Path]]:
                 and not (file.suffix == ".zstd" and file.with_suffix("").exists())
             ):
                 split = match["kind"] != "bag"  # ROS 1 bags are often numbered but unrelated.
-                name = folder.absolute().name if whole else match["stem"] if split else file.stem
+                stem = match["stem"] if split else file.name[: match.start("kind") - 1]
+                name = folder.absolute().name if whole else stem
                 parts[name].append((int(match["part"] or 0), file))
     return {name: [file for _, file in sorted(files)] for name, files in sorted(parts.items())}

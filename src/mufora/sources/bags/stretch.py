@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from mufora.frames import Array, Image
-from mufora.messages.images import read_image
+from mufora.messages.images import is_wide, read_image
+from mufora.messages.video import codec_of
 from mufora.sources.bags.index import BagTopic
+from mufora.sources.bags.roles import CameraTopics
 from mufora.sources.stream import Stream
 
 FOREVER_NS = 2**63 - 1
@@ -42,12 +44,40 @@ class Stretch:
             topic.frame_id,
         )
 
-    def images(self, topic: BagTopic) -> Stream[Image]:
-        both = self.stream(topic, partial(_with_pixels, topic))
-        return replace(both, load=lambda at: both.load(at)[1], message=lambda at: both.load(at)[0])
+    def images(self, camera: CameraTopics, problems: list[str]) -> Stream[Image]:
+        topic, bits = camera.images, camera.bits
+        if codec := topic.first(codec_of):
+            return self._video(topic, codec, problems)
+        both = self.stream(topic, partial(_with_pixels, topic, bits))
+        return replace(
+            both,
+            load=lambda at: both.load(at)[1],
+            message=lambda at: both.load(at)[0],
+            bits=bits,
+            stands_alone=not topic.first(is_wide),
+        )
+
+    def _video(self, topic: BagTopic, codec: str, problems: list[str]) -> Stream[Image]:
+        from mufora.sources.bags.video import Video
+
+        video = Video(topic, codec, self.indices(topic).tolist())
+        if video.before_keyframe:
+            problems.append(
+                f"{topic.name}: {video.before_keyframe} images come before the video's first "
+                "keyframe, and cannot be decoded"
+            )
+        return Stream(
+            self.times[topic.name][video.indices] - self.shift_ns,
+            lambda rank: video.picture(rank).image(),
+            topic.name,
+            topic.frame_id,
+            video.picture,
+            stands_alone=False,
+            is_video=True,
+        )
 
 
 @lru_cache(maxsize=2)
-def _with_pixels(topic: BagTopic, index: int) -> Any:
+def _with_pixels(topic: BagTopic, bits: int, index: int) -> Any:
     """A frame takes both the message and its pixels, which share one reading."""
-    return topic.read(index, lambda message: (message, read_image(message)))
+    return topic.read(index, lambda message: (message, read_image(message, bits)))
