@@ -15,7 +15,7 @@ demo: install
 test: lint
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
-lint: $(VENV)/tools
+lint: $(VENV)/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
@@ -28,6 +28,6 @@ $(VENV)/installed: setup.py constraints.txt standalone/pyproject.toml
 	$(PIP) -e '.[yolo]'
 	touch $@
 
-$(VENV)/tools: $(VENV)/installed test/requirements.txt
+$(VENV)/test-tools: $(VENV)/installed test/requirements.txt
 	$(PIP) -e '.[yolo,rerun,ray,learn]' -r test/requirements.txt
 	touch $@

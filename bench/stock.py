@@ -22,7 +22,7 @@ def stock(model: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
         return stock_yolo(str(weights.path), device, min_score)
     library = offline.transformers()
     processor = library.AutoImageProcessor.from_pretrained(weights.path)
-    network = library.DetrForObjectDetection.from_pretrained(weights.path).to(device).eval()
+    network = library.AutoModelForObjectDetection.from_pretrained(weights.path).to(device).eval()
 
     @torch.no_grad()
     def predict(image: Image) -> Detections:
@@ -41,7 +41,7 @@ def stock(model: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
 
 
 def stock_yolo(path: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
-    model = offline.ultralytics().YOLO(path, task="detect")
+    model = offline.ultralytics().YOLO(path)
 
     def predict(image: Image) -> Detections:
         (result,) = model.predict(image, conf=min_score, device=device, verbose=False)

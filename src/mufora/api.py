@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from mufora.batch.own_detector import OwnDetector
 from mufora.batch.runner import run_benchmark
+from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
 from mufora.evaluate.tables import LIMIT_COLUMNS
 from mufora.options import Options

@@ -45,9 +45,9 @@ def explain(error: Exception) -> int:
         line, code = str(error), error.exit_code
     elif isinstance(error, OSError) and error.strerror:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = (
-            "free some space; finished frames are kept" if full else "check the path and its rights"
-        )
+        remedy = "check the path and its rights"
+        if full:
+            remedy = "free some space; a run folder keeps its finished frames"
         line, code = (
             f"{error.filename or 'the output'}: {error.strerror.lower()}; {remedy}",
             1 if full else 2,

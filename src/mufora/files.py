@@ -1,13 +1,10 @@
 """Bounded reads and all-or-nothing writes."""
 
-import fcntl
 import json
-import os
 import shutil
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -27,39 +24,14 @@ REFERENCE = "reference"
 REPLAY = "replay"
 """Within a search's folder, that of the replay which is running."""
 BEFORE_ROWS = (STACK_LOG, REFERENCE)
-UNLOCKED_S = 5
-"""A newer file may have a live owner that has not locked it yet."""
 CONFIG = Path(__file__).parent / "config"
 
 
-def cache_folder(name: str) -> Path:
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get("MUFORA_CACHE") or root / "mufora") / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-@contextmanager
-def scratch_folder(name: str) -> Iterator[str]:
-    """Yield a folder in the cache, and first remove those that killed processes have left."""
-    parent = cache_folder(name)
-    for folder in parent.iterdir():
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > UNLOCKED_S:
-                with _locked(folder):
-                    shutil.rmtree(folder)
-    with tempfile.TemporaryDirectory(dir=parent) as own, _locked(Path(own)):
-        yield own
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+def blocks_of(files: Iterable[Path]) -> Iterator[bytes]:
+    for file in files:
+        with file.open("rb") as content:
+            while block := content.read(2**20):
+                yield block
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:

@@ -35,6 +35,7 @@ def run_check(scenario: Scenario) -> tuple[str, int]:
     folder = new_run_folder(scenario.options.output.out)
     require_new(folder, but=(STACK_LOG,))
     scenario = replace(scenario, options=scenario.options.changed(out=str(folder)))
+    source: Source | None
     try:
         scenario, source, reference = _with_reference(scenario, folder, baseline)
         require_judgeable(scenario, source)
@@ -42,12 +43,28 @@ def run_check(scenario: Scenario) -> tuple[str, int]:
         with closing(Graph(scenario.options, report=False, control_s=control_s)) as graph:
             code = run_graph(graph)
     except ReportedError as error:
-        code, reference = error.exit_code, {}
+        code, reference, source = error.exit_code, {}, None
     finally:
         if not (folder / "run.json").exists():  # So that a false start leaves nothing in the way.
             shutil.rmtree(folder / REFERENCE, ignore_errors=True)
     if code not in (0, RunError.exit_code):
         return "", code
+    try:
+        return _judged(scenario, folder, code, reference, baseline, source)
+    except OSError:
+        if not code:
+            raise
+        return "", code  # The disk is full, as a node has said.
+
+
+def _judged(
+    scenario: Scenario,
+    folder: Path,
+    code: int,
+    reference: dict[str, Any],
+    baseline: Run | None,
+    source: Source | None,
+) -> tuple[str, int]:
     run = read_run(folder) if (folder / "run.json").exists() else None
     verdicts, notes = list[Verdict](), list[str]()
     if run:
@@ -60,7 +77,7 @@ def run_check(scenario: Scenario) -> tuple[str, int]:
         notes = [*filter(None, [reference_note(run)]), *notes]
     if run is None or (code and run.finished):
         verdicts.insert(0, Verdict("the run", "to its end", FAIL, "it failed; see above why"))
-    elif baseline and run.finished:
+    elif baseline and source and run.finished:
         outcome = save_comparison(baseline, run, source).outcome
         limit = f"tolerance: {100 * scenario.options.against.tolerance:g}%"
         said = run.info["baseline"]["verdict"]

@@ -167,7 +167,7 @@ class RemedyOptions(Group):
 @dataclass(frozen=True)
 class DetectorOptions(Group):
     TITLE = "detector"
-    model: tuple[str, ...] = _option(("detr",), v.several(v.path), "MODEL…", "detr, fasterrcnn, a YOLO name such as yolo11x, a path, or none")
+    model: tuple[str, ...] = _option(("detr",), v.several(v.path), "MODEL…", "detr, fasterrcnn, a YOLO name such as yolo11x, a Hugging Face id, a path, module:function, or none")
     device: str = _option("auto", v.device, "DEVICE", "auto, cpu, cuda or cuda:N")
     precision: str = _option("auto", v.word("auto", "float32"), "auto|float32", "auto is float16 on a GPU")
     min_score: float = _option(0.05, v.number(LOWEST_SCORE, 1), "SCORE", "keep detections down to this score, for mAP; never above --threshold")

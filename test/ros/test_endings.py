@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import STACK, eventually, info, rows_written, squares, table, write_bag
+from support import STACK, eventually, info, rows_written, scenario, squares, table, write_bag
 
 from mufora.evaluate.run import read_run
 
@@ -115,5 +115,26 @@ def test_a_full_disk_keeps_finished_frames(mufora, yolo):
     assert info("run")["state"] == "failed"
     assert "resuming" in mufora("benchmark", *options, "--out=run")
     assert Path("run/detections.csv").read_bytes() == Path("whole/detections.csv").read_bytes()
-    mufora("convert", "hall", "bag", "--sequence=fog_10m", code=1, preexec_fn=limit)
+    for form in ("--format=mcap", "--format=sqlite3"):
+        said = mufora("convert", "hall", "bag", form, options[0], code=1, preexec_fn=limit)
+        assert said.count("\n") == 1
+        assert "free some space" in said
     assert sorted(path.name for path in Path().iterdir()) == ["run", "whole"]
+
+
+def test_a_full_disk_ends_a_check_with_one_line(mufora, dry_bag, monkeypatch):
+    Path("sitecustomize.py").write_text(FULL_DISK)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), os.pathsep)
+    said = mufora("check", scenario(dry_bag), "--out=run", code=1).splitlines()
+    (line,) = [line for line in said if not line.startswith(("warning", "waiting"))]
+    assert "free some space" in line
+
+
+FULL_DISK = """
+import errno, os, sys
+def refuse(event, arguments):
+    name = str(arguments[0]) if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) else ""
+    if name.endswith((".csv", ".json", ".xml")):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+sys.addaudithook(refuse)
+"""

@@ -14,8 +14,8 @@ import pytest
 from support import STACK, eventually, scenario
 from vision_msgs.msg import Detection2DArray
 
+from mufora.cache import scratch_folder
 from mufora.errors import RunError
-from mufora.files import scratch_folder
 from mufora.ros.dds import dds_environment, free_shared_memory
 from mufora.ros.stack import Stack
 

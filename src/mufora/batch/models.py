@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mufora.batch.own_detector import OwnDetector, code_hash, one_by_one
 from mufora.batch.plan import model_names
-from mufora.detect.detector import Detector, pick_device
+from mufora.detect.detector import Detector, open_detector
+from mufora.detect.function import PYTHON, Function, OwnDetector
 from mufora.detect.tiling import Detect, detect_tiled
 from mufora.frames import Detections, Image
-from mufora.options import DetectorOptions
+from mufora.frames.classes import ClassNames
+from mufora.options import Options
 
 
 @dataclass(frozen=True)
@@ -21,26 +22,22 @@ class Timed:
 
 
 class Models:
-    def __init__(self, options: DetectorOptions, own: Mapping[str, OwnDetector]) -> None:
-        self._own = own
-        self._ours = {
-            name: Detector(model, options.device, options.precision, options.min_score)
-            for name, model in zip(model_names(options.models, own), options.models, strict=False)
+    def __init__(self, options: Options, own: Mapping[str, OwnDetector]) -> None:
+        detector, names = options.detector, ClassNames(options.source.truth.class_names)
+        self.by_name: dict[str, Detector | Function] = {
+            name: open_detector(model, detector, names)
+            for name, model in zip(model_names(detector.models, own), detector.models, strict=False)
         }
-        self.by_name: dict[str, Detect] = {
-            **self._ours,
-            **{name: one_by_one(call) for name, call in own.items()},
-        }
-        self.has_python = any(own["engine"] == "python" for own in self.describe().values())
-        """Then no hash covers what it loads."""
-        self.on_gpu = bool(self._ours) and pick_device(options.device) != "cpu"
+        self.by_name |= {name: Function(name, call, names) for name, call in own.items()}
+        self.on_gpu = any("cuda" in facts.get("device", "") for facts in self.describe().values())
 
     def describe(self) -> dict[str, Any]:
-        own = {
-            name: {"sha256": code_hash(call), "engine": "python"}
-            for name, call in self._own.items()
-        }
-        return {name: detector.describe() for name, detector in self._ours.items()} | own
+        return {name: detector.describe() for name, detector in self.by_name.items()}
+
+
+def has_function(models: Mapping[str, Any]) -> bool:
+    """`models` is as `describe` gives it."""
+    return any(facts["engine"] == PYTHON for facts in models.values())
 
 
 def timed(detect: Detect, images: list[Image]) -> list[Timed]:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from mufora.batch import cluster, resuming
 from mufora.batch.cluster import Workers
-from mufora.batch.own_detector import OwnDetector
+from mufora.batch.models import has_function
 from mufora.batch.plan import Item, chosen_frames, model_names, planned_rows
 from mufora.batch.scoring import Scorer
+from mufora.detect.function import OwnDetector
 from mufora.evaluate.rows import Rows
 from mufora.evaluate.run_writer import RunWriter, earlier_attempt
 from mufora.files import new_run_folder
 from mufora.options import Options
 from mufora.pipeline.fingerprint import inputs_hash
+from mufora.pipeline.reportable import require_emitted, wanted_classes
 from mufora.progress import Progress, say, warn
 from mufora.sources.ball_labels import BallLabels
 from mufora.sources.cameras import unscored_cameras
@@ -58,12 +60,13 @@ def score_into_folder(options: Options, own: Mapping[str, OwnDetector]) -> tuple
     total = sum(map(len, planned.values()))
     with ExitStack() as stack:
         workers = _workers(source, options, own, stack)
+        require_emitted(workers.describe(), wanted_classes(source, options), options)
         if earlier:
             resuming.require_same_inputs(folder, earlier, inputs, workers.describe())
         writer = RunWriter(folder, options.as_parameters(), "benchmark", earlier)
         with writer.until_complete():
             finished = {item for item, keys in planned.items() if writer.done.issuperset(keys)}
-            if own and writer.done:
+            if writer.done and has_function(workers.describe()):
                 resuming.require_same_results(folder, sorted(finished), workers.rows)
             writer.note(*source.problems)
             facts |= {
@@ -81,6 +84,7 @@ def score_into_folder(options: Options, own: Mapping[str, OwnDetector]) -> tuple
                 progress.step(rows.key not in writer.done)
             writer.info["models"] = workers.describe()
     warn([problem for problem in writer.info["problems"] if problem not in source.problems])
+    writer.require_scored()
     return folder, source
 
 

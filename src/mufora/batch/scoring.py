@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from mufora.batch.models import Models, Timed, tiled, timed
-from mufora.batch.own_detector import OwnDetector
 from mufora.batch.plan import Item
 from mufora.detect.detector import GPU_BATCH
+from mufora.detect.function import OwnDetector
 from mufora.evaluate import ball
 from mufora.evaluate.rows import NO_MODEL, OK, UNREADABLE, Outcome, Rows, rows_of
 from mufora.frames import Frame
@@ -47,14 +47,13 @@ class Scored:
 
 class Scorer:
     def __init__(self, source: Source, options: Options, own: Mapping[str, OwnDetector]) -> None:
-        detector = options.detector
-        if detector.models or own:
+        if options.detector.models or own:
             require_cameras(source)
         self._source, self._scoring, self._stages = source, options.scoring, Stages.of(options)
         self._names = ClassNames(options.source.truth.class_names)
         self._variants = variants(options, with_baselines=True)
         self._balls = BallLabels(source, options.paper.ball_labels)
-        self._models = Models(detector, own)
+        self._models = Models(options, own)
         changes_data = any(variant.changes_data for variant in self._variants)
         self._only_images = not (
             options.scoring.fuse or options.output.video or self._balls or changes_data

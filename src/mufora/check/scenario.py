@@ -11,7 +11,7 @@ import pydantic
 from mufora import values
 from mufora.errors import InputError
 from mufora.files import read_yaml
-from mufora.frames.classes import ClassNames, common_name
+from mufora.frames.classes import ClassNames, plain_name
 from mufora.options import DetectorOptions, Options
 from mufora.schema import Schema
 
@@ -60,7 +60,7 @@ Amount = Annotated[float, pydantic.BeforeValidator(values.number())]
 
 class Requirement(Schema):
     name: str = ""
-    label: Annotated[str, pydantic.AfterValidator(common_name), pydantic.Field(alias="class")] = (
+    label: Annotated[str, pydantic.AfterValidator(plain_name), pydantic.Field(alias="class")] = (
         "person"
     )
     within_m: Amount | None = None
@@ -141,15 +141,7 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
     own = _Own.read(content, path)
     for key in given.keys() & {*_PATHS, *_OUTPUTS}:
         entries = given[key] if isinstance(given[key], list) else [given[key]]
-        moved = [
-            str(here / e)
-            if e
-            and isinstance(e, str)
-            and (key in _OUTPUTS or (here / e).exists())
-            and e not in _WORDS
-            else e
-            for e in entries
-        ]
+        moved = [_from_folder(here, entry, is_output=key in _OUTPUTS) for entry in entries]
         given[key] = moved if isinstance(given[key], list) else moved[0]
     is_replaced = DetectorOptions.pick(overrides).models and "model" in overrides
     if is_replaced:  # That model is on trial, in the place of the stack.
@@ -188,3 +180,13 @@ def read_scenario(path: Path, **overrides: Any) -> Scenario:
         own.control,
         "reference" in given | overrides,
     )
+
+
+def _from_folder(here: Path, entry: Any, is_output: bool) -> Any:
+    if not entry or not isinstance(entry, str) or entry in _WORDS:
+        return entry
+    if is_output or (here / entry).exists():
+        return str(here / entry)
+    module, colon, function = entry.rpartition(":")
+    file = here / f"{module.removesuffix('.py')}.py"
+    return f"{file}:{function}" if colon and file.is_file() else entry

@@ -48,12 +48,24 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parsed() -> argparse.Namespace:
+    """Pairs of class names may stand between spaces, since they cannot be taken for the source."""
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args()
+    if "class_names" in arguments and all("=" in word and word[0] != "-" for word in rest):
+        arguments.class_names += rest
+    elif rest:
+        hint = "" if rest[0].startswith("-") else " (a list takes commas)"
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
+    return arguments
+
+
 def main() -> int:
     # As Ctrl-C does, so that results are saved and half-written files removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep_freed_memory()
     try:
-        arguments = build_parser().parse_args()
+        arguments = _parsed()
         return int(arguments.run(arguments))
     except KeyboardInterrupt:
         print("mufora: interrupted", file=sys.stderr, flush=True)

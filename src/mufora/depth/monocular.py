@@ -1,18 +1,19 @@
 """Depth from one image, by Depth Anything V2 through transformers."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from mufora.cache import cache_folder, cached
 from mufora.depth.completion import SKY_M
 from mufora.detect import offline
-from mufora.detect.weights import Weights, hub_folder
+from mufora.detect.hub import hub_folder
+from mufora.detect.weights import Weights
 from mufora.errors import InputError, SetupError
-from mufora.files import atomic, cache_folder
 from mufora.frames import Array, Image
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf"
@@ -57,21 +58,21 @@ class Monocular:
 
     def _inverse_depth(self, image: Image) -> tuple[Array, bool]:
         key = hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:24]
-        path = self._cache / f"{key}-{image.shape[1]}.npz"
-        if not path.exists():
-            import torch
-
-            processor, model = self._model
-            inputs = processor(images=image[..., ::-1].copy(), return_tensors="pt").to(self._device)
-            with torch.no_grad():
-                output = model(**inputs).predicted_depth[0].float().cpu().numpy()
-            if metric := model.config.depth_estimation_type == "metric":
-                # It cannot say "farther than my limit", which is where the sky ends up.
-                output = np.where(output < 0.97 * model.config.max_depth, 1 / output.clip(0.1), 0)
-            with atomic(path) as partial:
-                np.savez(partial, inverse=output.astype(np.float32), metric=metric)
+        path = cached(self._cache / f"{key}-{image.shape[1]}.npz", partial(self._estimate, image))
         with np.load(path) as stored:
             return stored["inverse"], bool(stored["metric"])
+
+    def _estimate(self, image: Image, path: Path) -> None:
+        import torch
+
+        processor, model = self._model
+        inputs = processor(images=image[..., ::-1].copy(), return_tensors="pt").to(self._device)
+        with torch.no_grad():
+            output = model(**inputs).predicted_depth[0].float().cpu().numpy()
+        if metric := model.config.depth_estimation_type == "metric":
+            # It cannot say "farther than my limit", which is where the sky ends up.
+            output = np.where(output < 0.97 * model.config.max_depth, 1 / output.clip(0.1), 0)
+        np.savez(path, inverse=output.astype(np.float32), metric=metric)
 
 
 def _robust_line(x: Array, y: Array) -> tuple[float, float]:

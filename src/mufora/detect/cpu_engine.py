@@ -3,46 +3,78 @@
 import json
 import warnings
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from mufora.cache import cached
 from mufora.detect import offline
 from mufora.detect.networks import load_network
 from mufora.detect.spec import Spec
-from mufora.detect.weights import Weights
-from mufora.files import atomic, read_json
+from mufora.detect.weights import FAMILIES, Weights
+from mufora.files import read_json
 from mufora.frames import Array, Image
+
+_WHY_NOT = "untraceable.txt"
+_PARITY = np.array([1, 1, 1, 1, 0.002])
+"""How far a traced network's box, in pixels, and its score may be off."""
+
+
+class UntraceableError(Exception):
+    """Says why, as the end of a sentence."""
 
 
 class CpuEngine:
-    device, precision, name = "cpu", "float32", "openvino"
+    device, precision, name, note = "cpu", "float32", "openvino", ""
 
     def __init__(self, weights: Weights) -> None:
-        folder = weights.engine_folder(version("openvino"))
-        if not folder.exists():
-            try:
-                _convert(weights, folder)
-            except OSError:
-                if not folder.exists():  # Else another process finished first.
-                    raise
+        if why := FAMILIES[weights.family].why_untraceable:
+            raise UntraceableError(why)
+        folder = cached(weights.engine_folder(version("openvino")), partial(_convert, weights))
+        if (folder / _WHY_NOT).exists():
+            raise UntraceableError((folder / _WHY_NOT).read_text())
         self.spec = Spec(**read_json(folder / "spec.json"))
-        # Left to itself, OpenVINO picks bfloat16, which shifts scores by 0.01 to 0.04.
-        options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        compiled = offline.openvino().Core().compile_model(folder / "model.xml", "CPU", options)
-        self._request = compiled.create_infer_request()
+        self._request = request_for(folder / "model.xml")
 
     def __call__(self, images: list[Image]) -> list[Array]:
         prepared = (self.spec.prepare(image)[None] for image in images)
         return [self._request.infer([image], share_inputs=True)[0][0] for image in prepared]
 
 
+def request_for(model: Any) -> Any:
+    # Left to itself, OpenVINO picks bfloat16, which shifts scores by 0.01 to 0.04.
+    options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    return offline.openvino().Core().compile_model(model, "CPU", options).create_infer_request()
+
+
 def _convert(weights: Weights, folder: Path) -> None:
+    from mufora.detect.torch_engine import run_network
+
+    network, spec = load_network(weights)
+    folder.mkdir()
+    # Of another shape than the trace saw, which shows sizes that it took for constants.
+    probe = spec.prepare(np.random.default_rng(0).integers(256, size=(200, 60, 3), dtype=np.uint8))
+    expected = run_network(network, probe)
+    try:
+        model = _traced(network, spec)
+        rows = request_for(model).infer([probe[None]])[0][0]
+    except Exception as error:  # Each step fails in its own way.
+        (folder / _WHY_NOT).write_text(f"it cannot be traced ({type(error).__name__})")
+        return
+    if not _are_alike(rows, expected):
+        (folder / _WHY_NOT).write_text("its trace gives other results")
+        return
+    offline.openvino().save_model(model, folder / "model.xml", compress_to_fp16=False)
+    (folder / "spec.json").write_text(json.dumps(asdict(spec)))
+
+
+def _traced(network: Any, spec: Spec) -> Any:
     import torch
 
     ov = offline.openvino()
-    network, spec = load_network(weights)
     height, width, _ = spec.prepare(np.zeros((96, 160, 3), np.uint8)).shape
     example = (
         torch.rand(1, 3, *((192, 256) if spec.resize == "shortest" else (height, width))) * 255
@@ -57,7 +89,13 @@ def _convert(weights: Weights, folder: Path) -> None:
     steps.input().preprocess().convert_layout(
         ov.Layout("NCHW")
     ).reverse_channels().convert_element_type()
-    with atomic(folder) as partial:
-        partial.mkdir()
-        ov.save_model(steps.build(), partial / "model.xml", compress_to_fp16=False)
-        (partial / "spec.json").write_text(json.dumps(asdict(spec)))
+    return steps.build()
+
+
+def _are_alike(rows: Array, expected: Array) -> bool:
+    """By their quartiles, since near ties may come in another order."""
+    if not rows.size or not expected.size:
+        return rows.size == expected.size
+    ours, theirs = (np.quantile(one[:5], [0.25, 0.5, 0.75], axis=1) for one in (rows, expected))
+    best = abs(rows[4].max() - expected[4].max())
+    return bool((np.abs(ours - theirs) <= _PARITY).all() and best <= _PARITY[4])

@@ -9,6 +9,7 @@ import torch
 from mufora.detect.compiled import Compiled, Forward, Shape
 from mufora.detect.cuda_network import FromPixels, load_on_gpu
 from mufora.detect.spec import Spec
+from mufora.detect.torch_engine import ON_PLAIN_TORCH
 from mufora.detect.weights import FAMILIES, Weights
 from mufora.frames import Array, Image
 
@@ -53,6 +54,8 @@ class CudaEngine:
         self._graphs: dict[Shape, Graph] = {}
         self._calls: Counter[Shape] = Counter()
         self._compiled = Compiled(weights, device) if half else None
+        why = FAMILIES[weights.family].why_untraceable
+        self.note = why and ON_PLAIN_TORCH.format(why)
         self.spec = (self._compiled and self._compiled.spec()) or self._loaded[1]
 
     @property
@@ -72,7 +75,7 @@ class CudaEngine:
 
     def compile(self, batch: int, height: int, width: int) -> None:
         shape = min(batch, self._largest_batch(height, width)), height, width
-        if self._compiled and not self._compiled.path(shape).exists():
+        if self._compiled:
             self._compiled.build(shape)
 
     def __call__(self, images: list[Image]) -> list[Array]:
@@ -110,6 +113,6 @@ class CudaEngine:
                     return list(forward(torch.from_numpy(np.stack(images)).cuda()).cpu().numpy())
             self._graphs[shape] = Graph(forward, shape)
         due = self._compiled and self._calls[shape] == CALLS_BEFORE_COMPILING
-        if due and self._compiled and not self._compiled.path(shape).exists():
+        if due and self._compiled and not self._compiled.has(shape):
             self._compiled.build_for_next_run(shape)
         return self._graphs[shape](images)

@@ -6,10 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
+import cv2
+
+from mufora.detect.function import Function, import_function, is_function
 from mufora.detect.spec import Spec
-from mufora.detect.weights import find_weights
+from mufora.detect.weights import EXPORTED, Weights, find_weights
 from mufora.errors import InputError
 from mufora.frames import Array, Detections, Image
+from mufora.frames.classes import ClassNames
+from mufora.options import DetectorOptions
 
 GPU_BATCH = 32
 
@@ -18,6 +23,8 @@ class Engine(Protocol):
     spec: Spec
     device: str
     precision: str
+    note: str
+    """What a user should know of how the model runs, as the end of a sentence."""
 
     @property
     def name(self) -> str: ...
@@ -59,19 +66,13 @@ class Detector:
     def __init__(
         self, model: str, device: str = "auto", precision: str = "auto", min_score: float = 0.05
     ) -> None:
-        device = pick_device(device)
+        pick_device(device)  # Before any download.
         self._weights, self._min_score = find_weights(model), min_score
-        self._engine: Engine
-        if device == "cpu":
-            from mufora.detect.cpu_engine import CpuEngine
-
-            self._engine = CpuEngine(self._weights)
-        else:
-            from mufora.detect.cuda_engine import CudaEngine
-
-            self._engine = CudaEngine(self._weights, device, half=precision == "auto")
+        self._engine = _engine_for(self._weights, device, precision)
 
     def __call__(self, images: list[Image]) -> list[Detections]:
+        if self._engine.spec.grey:
+            images = [cv2.merge([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)] * 3) for image in images]
         by_size = defaultdict(list)
         for position, image in enumerate(images):
             by_size[image.shape[:2]].append(position)
@@ -94,4 +95,37 @@ class Detector:
             "device": engine.device,
             "precision": engine.precision,
             "engine": engine.name,
+            "classes": engine.spec.classes,
+            **({"note": engine.note} if engine.note else {}),
         }
+
+
+def open_detector(model: str, options: DetectorOptions, names: ClassNames) -> Detector | Function:
+    """Return whatever `--model` names."""
+    if is_function(model):
+        return Function(model, import_function(model), names)
+    return Detector(model, options.device, options.precision, options.min_score)
+
+
+def _engine_for(weights: Weights, wanted: str, precision: str) -> Engine:
+    if weights.family == EXPORTED:
+        from mufora.detect.exported.engine import ExportedEngine
+
+        if wanted.startswith("cuda"):
+            raise InputError(
+                f"--device {wanted}: {weights.path.name} runs on the CPU; drop --device, or give "
+                "its torch weights"
+            )
+        return ExportedEngine(weights)
+    if (device := pick_device(wanted)) != "cpu":
+        from mufora.detect.cuda_engine import CudaEngine
+
+        return CudaEngine(weights, device, half=precision == "auto")
+    from mufora.detect.cpu_engine import CpuEngine, UntraceableError
+
+    try:
+        return CpuEngine(weights)
+    except UntraceableError as why:
+        from mufora.detect.torch_engine import TorchEngine
+
+        return TorchEngine(weights, str(why))

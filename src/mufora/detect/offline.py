@@ -4,8 +4,8 @@ import os
 import sys
 from typing import Any
 
+from mufora.cache import cache_folder
 from mufora.errors import InputError
-from mufora.files import cache_folder
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -29,25 +29,34 @@ class Spec:
     """Each rule follows the model's own library, so that scores equal its stock prediction."""
 
     classes: list[str]
+    """Empty if the model tells neither their names nor their number."""
     resize: str
     """`letterbox` or `stretch` as in Ultralytics, `shortest` as in DETR, or `none`."""
     size: int = 0
     longest: int = 0
     stride: int = 32
+    """A letterbox is padded to a multiple of this, or with 0 to its whole size."""
     nms_iou: float | None = None
+    columns: int = 0
+    """Of an input that is not square. `size` is then its rows."""
+    grey: bool = False
 
     def fit(self, height: int, width: int) -> Fit:
         if self.resize == "none":
             return Fit(height, width)
+        most_rows, most_columns = self.size, self.columns or self.size
         if self.resize == "stretch":
-            return Fit(self.size, self.size)
-        short, long = sorted((height, width))
+            return Fit(most_rows, most_columns)
         if self.resize == "shortest":
+            short, long = sorted((height, width))
             edge = min(self.size, self.longest * short / long)
             sides = max(round(edge), 1), long if short == round(edge) else int(edge * long / short)
             return Fit(*(sides if height <= width else sides[::-1]))
-        rows, columns = (max(round(side * (self.size / long)), 1) for side in (height, width))
-        spare_y, spare_x = (self.size - rows) % self.stride, (self.size - columns) % self.stride
+        scale = min(most_rows / height, most_columns / width)
+        rows, columns = (max(round(side * scale), 1) for side in (height, width))
+        spare_y, spare_x = most_rows - rows, most_columns - columns
+        if self.stride:
+            spare_y, spare_x = spare_y % self.stride, spare_x % self.stride
         top, left = spare_y // 2, spare_x // 2
         return Fit(rows, columns, top, spare_y - top, left, spare_x - left)
 
@@ -76,5 +85,5 @@ class Spec:
             width / fit.width,
             height / fit.height,
         )
-        labels = [self.classes[int(index)] for index in rows[:, 5]]
+        labels = [self.classes[i] if self.classes else str(i) for i in rows[:, 5].astype(int)]
         return Detections.of(corners.clip(0, (width, height)), rows[:, 4], labels)

@@ -29,7 +29,8 @@ from mufora.evaluate.tables import (
 )
 from mufora.files import REFERENCE, atomic, read_json, require_new
 from mufora.frames import Detections
-from mufora.frames.classes import TARGETS, ClassNames, common_name
+from mufora.frames.classes import TARGETS, ClassNames, not_emitted
+from mufora.frames.detections import ANY_CLASS
 from mufora.options import LabelOptions, ScoringOptions
 
 
@@ -68,12 +69,21 @@ class Run:
         return bool(self.info.get("baseline", {}).get("outcome", "pass") == "pass")
 
     @cached_property
+    def _names(self) -> ClassNames:
+        return ClassNames(LabelOptions.pick(self.info["settings"]).class_names)
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        """The labelled classes that a model cannot give, and so cannot miss."""
+        labelled = set(self.labels.label[self.labels.counts > 0]) - {ANY_CLASS}
+        return not_emitted(self.info["models"], labelled, self._names)
+
+    @cached_property
     def classes(self) -> list[str]:
         """The classes to report, the main one first."""
         if self.scoring.classes:
-            names = ClassNames(LabelOptions.pick(self.info["settings"]).class_names)
-            return list(dict.fromkeys(names.rename(common_name(c)) for c in self.scoring.classes))
-        counts = self.labels.label[self.labels.counts > 0].value_counts()
+            return self._names.renamed(self.scoring.classes)
+        counts = self.labels.label[self.labels.counts > 0].value_counts().drop(self.lacking)
         if counts.empty:
             counts = self.detections.label[self.detections.score >= self.threshold].value_counts()
             if counts.empty or self.frames.distance_m.notna().any():  # MuFoRa's own set-up.
@@ -86,6 +96,10 @@ class Run:
         stale = ("check", "verdict", "requirements", "worst", "baseline") if settings else ()
         info = {key: value for key, value in self.info.items() if key not in stale}
         run = replace(self, info=info | {"settings": info["settings"] | settings})
+        if "classes" in settings and (no := not_emitted(info["models"], run.classes, run._names)):
+            raise InputError(
+                f'{self.folder}: a model of it has no class "{no[0]}"; change --classes'
+            )
         ours = any(facts.get("engine") != "python" for facts in self.info["models"].values())
         if ours and run.threshold < min(self.info["settings"]["min_score"], self.threshold):
             raise InputError(

@@ -15,7 +15,7 @@ from typing import Any
 
 import mufora
 from mufora.errors import InputError
-from mufora.evaluate.rows import Rows
+from mufora.evaluate.rows import UNREADABLE, Rows
 from mufora.evaluate.tables import (
     CONTROL,
     CONTROL_COLUMNS,
@@ -152,6 +152,11 @@ class RunWriter:
             self._counts[rows.status] += 1
             self.info["inferences"] += rows.inferences
             self.note(*rows.problems)
+
+    def require_scored(self) -> None:
+        if self._counts.total() == self._counts[UNREADABLE]:
+            cause = next(iter(self.info["problems"]), "no frame could be read")
+            raise InputError(f"nothing was scored: {cause}")
 
     def add_control(self, lines: str) -> None:
         if CONTROL not in self._files:

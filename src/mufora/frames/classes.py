@@ -1,5 +1,8 @@
 """Class names. COCO's are the common language of models and labels."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from mufora.errors import InputError
 
 COCO91 = [
@@ -153,14 +156,22 @@ class ClassNames:
 
     def __init__(self, entries: tuple[str, ...] = ()) -> None:
         self._table: dict[str, str] = {}
+        self.listed = 0
+        """How many ids are named by their order."""
         for position, entry in enumerate(entries):
             old, equals, new = entry.partition("=")
             if scheme := {"coco80": COCO80, "coco91": COCO91}.get(entry.lower()):
                 self._table |= {str(i): name or str(i) for i, name in enumerate(scheme)}
+                self.listed = len(scheme)
             elif equals:
                 self._table[plain_name(old)] = plain_name(new)
             else:
-                self._table[str(position)] = common_name(entry)
+                self._table[str(position)] = plain_name(entry)
+                self.listed = position + 1
+
+    @property
+    def ids(self) -> list[str]:
+        return [old for old in self._table if old.isdecimal()]
 
     def read(self, text: str, origin: object) -> str:
         """Return the name for a class as a message or file gives it, which may be a number."""
@@ -171,7 +182,7 @@ class ClassNames:
         return self._table.get(name, name)
 
     def require_ids(self, origin: object, cause: str = "its classes are numbers") -> None:
-        if not any(old.isdecimal() for old in self._table):
+        if not self.ids:
             raise InputError(
                 f"{origin}: {cause}, and schemes differ; "
                 "give --class-names coco80, coco91 or ID=NAME pairs"
@@ -179,4 +190,28 @@ class ClassNames:
 
     def rename(self, name: str) -> str:
         """Apply the pairs of names. That happens once, when results meet labels."""
+        if name.isdecimal():  # From a model without names.
+            name = self._table.get(name, name)
         return self._table.get(name, name)
+
+    def renamed(self, typed: Iterable[str]) -> list[str]:
+        """Return classes that a user has asked for, as the run folder has them."""
+        return list(dict.fromkeys(self.rename(plain_name(name)) for name in typed))
+
+
+def emitted(facts: Mapping[str, Any], names: ClassNames) -> list[str] | None:
+    """Return the classes that a model of run.json can give, or None if only its results tell."""
+    if "classes" not in facts:
+        return None
+    return list(dict.fromkeys(map(names.rename, facts["classes"] or names.ids)))
+
+
+def not_emitted(models: Mapping[str, Any], classes: Iterable[str], names: ClassNames) -> list[str]:
+    """Return those of `classes` that any of the models cannot give."""
+    known = [own for facts in models.values() if (own := emitted(facts, names)) is not None]
+    return sorted(name for name in classes if any(name not in own for own in known))
+
+
+def lacking_note(classes: list[str]) -> str:
+    names = ", ".join(f'"{name}"' for name in classes)
+    return f"Not tested, as a model has no such class: {names}. --class-names renames classes."

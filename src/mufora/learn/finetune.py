@@ -13,6 +13,7 @@ from mufora.detect.networks import load_network
 from mufora.detect.weights import find_weights
 from mufora.errors import InputError
 from mufora.files import atomic
+from mufora.frames.classes import ClassNames
 from mufora.learn.folder import training_folder
 from mufora.learn.job import Job, Schedule
 from mufora.learn.training_set import Mix, write_training_set
@@ -30,7 +31,13 @@ def finetune(options: Options, mix: Mix, schedule: Schedule) -> Path:
         pick_device(options.detector.device),
         find_weights(options.detector.models[0]),
     )
-    classes = load_network(weights)[1].classes
+    if weights.family not in ("yolo", "detr", "rcnn"):
+        raise InputError(
+            f"{weights.path}: only Ultralytics' .pt files, the published kind of DETR and "
+            "Faster R-CNN can be trained here; give one of those"
+        )
+    names = ClassNames(options.source.truth.class_names)
+    classes = [names.rename(name) for name in load_network(weights)[1].classes]
     with training_folder("finetune", options, asdict(mix) | asdict(schedule)) as (folder, info):
         records = write_training_set(source, options, mix, classes, folder / "data")
         job = Job(

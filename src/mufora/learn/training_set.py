@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from mufora.errors import InputError
 from mufora.files import atomic, read_json
 from mufora.frames import Array, Detections, Image
+from mufora.frames.classes import ClassNames
 from mufora.options import Options
 from mufora.pipeline.stages import Stages
 from mufora.pipeline.variants import Variant, weathers
@@ -103,7 +104,7 @@ def _write(
     stages, added = Stages.of(options), weathers(options.weather)
     turn = rng.permutation(len(items))
     records: list[dict[str, Any]] = []
-    unknown = set[str]()
+    unknown, names = set[str](), ClassNames(options.source.truth.class_names)
     with Progress(len(items)) as progress:
         for position, (sequence, index) in enumerate(items):
             chosen = [Variant()]
@@ -113,7 +114,7 @@ def _write(
             for frame, camera in [(own, name) for own in frames for name in own.scored]:
                 if camera not in frame.views or camera not in frame.labels:
                     continue
-                view, labels = frame.views[camera], frame.labels[camera]
+                view, labels = frame.views[camera], frame.labels[camera].renamed(names.rename)
                 real = labels[labels.score > 0]
                 unknown |= set(real.label) - set(classes)
                 real, size = real[np.isin(real.label, classes)], np.tile(view.size, 2)
@@ -142,7 +143,7 @@ def _write(
             progress.step()
     if not any(record["classes"] for record in records if record["split"] == "train"):
         raise InputError(
-            f"{options.source.source}: the model knows no label's class; use COCO's names"
+            f"{options.source.source}: the model knows no label's class; --class-names renames"
         )
     if unknown:
         warn([f"labels left out, as the model has no such class: {', '.join(sorted(unknown))}"])

@@ -1,5 +1,6 @@
 """Writes a standard rosbag2 folder, which appears only once it is whole."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from mufora.errors import RunError
 from mufora.files import atomic, require_new
 from mufora.messages import cdr
 from mufora.playback.playlist import TopicType
@@ -52,5 +54,8 @@ def write_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
     require_new(path)
     plugin = StoragePlugin[storage.upper()]
     # Humble cannot parse version 9, and later distributions read 8.
-    with atomic(path) as partial, Writer(partial, version=8, storage_plugin=plugin) as writer:
-        yield BagWriter(writer)
+    try:
+        with atomic(path) as partial, Writer(partial, version=8, storage_plugin=plugin) as writer:
+            yield BagWriter(writer)
+    except sqlite3.OperationalError as error:
+        raise RunError(f"{path}: could not be written ({error}); free some space") from error

@@ -15,6 +15,7 @@ from mufora.evaluate.model_error import (
 )
 from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
 from mufora.evaluate.run import Run
+from mufora.frames.classes import lacking_note
 from mufora.frames.rig import VEHICLE
 from mufora.report.analysis import Analysis
 from mufora.report.condition_names import in_plain_words
@@ -213,6 +214,10 @@ def left_out(run: Run) -> list[str]:
     notes += [
         f"Treat the rows as not repeatable: {why}." for why in run.info.get("not_repeatable", ())
     ]
+    is_as_asked = run.scoring.classes and set(run.classes) <= set(run.labels.label)
+    if run.lacking and not is_as_asked:
+        notes.append(lacking_note(run.lacking))
+    notes += [f"{name} {own['note']}." for name, own in run.info["models"].items() if "note" in own]
     notes += _weather_model(run)
     notes += _scope(run) + run.info.get("notes", [])
     problems = run.info["problems"]

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from mufora.cache import UNLOCKED_S, cache_folder
 from mufora.errors import SetupError
-from mufora.files import CONFIG, UNLOCKED_S, atomic, cache_folder
+from mufora.files import CONFIG, atomic
 
 NETWORK_VARIABLE = "MUFORA_NETWORK"
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")

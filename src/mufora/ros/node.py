@@ -77,7 +77,7 @@ class Node:
         try:
             if self._error is None:
                 callback(*arguments)
-        except (InputError, RunError) as error:
+        except (InputError, RunError, OSError) as error:
             self._error = error
 
     def _poll(self) -> None:

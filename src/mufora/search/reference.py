@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from mufora.batch.own_detector import OwnDetector
 from mufora.batch.runner import score_into_folder
+from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
 from mufora.evaluate.run import Run, read_run, write_table
 from mufora.evaluate.sightings import VIEW, seen_in_clear

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pandas as pd
 
 from mufora.batch import cluster, resuming
-from mufora.batch.models import Models
-from mufora.batch.own_detector import OwnDetector
+from mufora.batch.models import Models, has_function
+from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
 from mufora.evaluate.baseline import read_baseline
 from mufora.evaluate.limits import limits_table
@@ -19,9 +19,10 @@ from mufora.evaluate.run_writer import RunWriter, earlier_attempt
 from mufora.evaluate.sightings import labelled
 from mufora.evaluate.tables import LIMITS
 from mufora.files import REFERENCE, STACK_LOG, new_run_folder, require_new
-from mufora.frames.classes import ClassNames, common_name
+from mufora.frames.classes import ClassNames, not_emitted
 from mufora.options import Options
 from mufora.pipeline.fingerprint import inputs_hash
+from mufora.pipeline.reportable import require_emitted, wanted_classes
 from mufora.progress import say, warn
 from mufora.report.answer import Answer
 from mufora.report.limit_page import write_limit_report
@@ -55,19 +56,20 @@ def run_limit(options: Options, own: Mapping[str, OwnDetector] | None = None) ->
     models = None
     if not is_stack(options):
         require_cameras(recorded)
-        models = Models(options.detector, own)
+        models = Models(options, own)
     described = models.describe() if models else {}
     if earlier:
         resuming.require_same_inputs(folder, earlier, inputs, described)
         say(f"resuming {folder}")
     writer = RunWriter(folder, options.as_parameters(), "limit", earlier)
     with writer.until_complete():
-        if not writer.done and (own or not models):  # Nothing tells whether it is still the same.
+        if not writer.done and (not models or has_function(described)):  # It may have changed.
             shutil.rmtree(folder / REFERENCE, ignore_errors=True)
             writer.info.pop("reference", None)
         writer.save(models=described, inputs_hash=inputs)
         reference = reference_for(options, own, recorded, folder, baseline)
         source, notes = _in_clear_air(open_source(reference.options.source))
+        require_emitted(described, wanted_classes(source, options), options)
         writer.note(*source.problems)
         if "reference" not in writer.info:
             writer.info["inferences"] += reference.facts.get("inferences", 0)
@@ -120,8 +122,10 @@ def _search(
     # A stack may get frames of its own, from the scans. Those go by their sequence.
     is_clear = every.is_clear.fillna(every.sequence.map(frames.groupby("sequence").is_clear.all()))
     every = every[is_clear.astype(bool)]
-    if classes := [names.rename(common_name(name)) for name in options.scoring.classes]:
+    if classes := names.renamed(options.scoring.classes):
         every = every[every.label.isin(classes)]
+    elif lacking := not_emitted(writer.info["models"], set(every.label), names):
+        every = every[~every.label.isin(lacking)]
     sightings = every if stack else chosen(every)  # A stack gets all frames anyway.
     writer.save(sightings={"all": len(every), "chosen": len(sightings)})
     if stack:
@@ -130,7 +134,12 @@ def _search(
         writer.save(notes=list(dict.fromkeys(writer.info["notes"] + _unlabelled(source))))
         with _workers(source, options, own, models) as workers:
             search_images(
-                workers, every, sightings, reference, writer, may_differ=models.has_python
+                workers,
+                every,
+                sightings,
+                reference,
+                writer,
+                may_differ=has_function(models.describe()),
             )
     return sightings
 
@@ -161,7 +170,7 @@ def _workers(
     source: Source, options: Options, own: Mapping[str, OwnDetector], models: Models
 ) -> Iterator[cluster.Workers]:
     def start() -> Searcher:
-        return Searcher(open_source(options.source), options, Models(options.detector, own))
+        return Searcher(open_source(options.source), options, Models(options, own))
 
     if cluster.is_wanted(options):
         with closing(cluster.Cluster(options, start)) as workers:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mufora.batch.own_detector import OwnDetector
+from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
 from mufora.evaluate.levels import CLEAR, SCALES
 from mufora.options import Options

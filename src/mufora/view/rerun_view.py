@@ -11,8 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mufora.cache import cache_folder
 from mufora.errors import InputError
-from mufora.files import cache_folder, require_new
+from mufora.files import require_new
 from mufora.frames.arrays import columns
 from mufora.view.overlay import class_bgr, draw_cameras
 from mufora.view.scene import Scene

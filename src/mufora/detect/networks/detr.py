@@ -5,10 +5,9 @@ from typing import Any
 
 import torch
 
-from mufora.detect import offline
+from mufora.detect.networks.hugging_face import classes_of, load_model
 from mufora.detect.spec import Spec
 from mufora.files import read_json
-from mufora.frames.classes import common_name
 
 
 class Detr(torch.nn.Module):
@@ -73,13 +72,7 @@ def _fold_batch_norms(module: torch.nn.Module) -> None:
 
 
 def load(path: Path) -> tuple[torch.nn.Module, Spec]:
-    model = offline.transformers().DetrForObjectDetection.from_pretrained(
-        path, local_files_only=True, use_safetensors=True, dtype=torch.float32
-    )
-    settings, names = read_json(path / "preprocessor_config.json"), model.config.id2label
-    count = model.class_labels_classifier.out_features - 1
-    classes = [common_name(names.get(index, str(index))) for index in range(count)]
-    spec = Spec(
-        classes, "shortest", settings["size"]["shortest_edge"], settings["size"]["longest_edge"]
-    )
+    model, settings = load_model(path), read_json(path / "preprocessor_config.json")
+    size = settings["size"]
+    spec = Spec(classes_of(model.config), "shortest", size["shortest_edge"], size["longest_edge"])
     return Detr(model, settings["image_mean"], settings["image_std"]), spec

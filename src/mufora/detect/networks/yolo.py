@@ -1,5 +1,6 @@
-"""Any Ultralytics detection model."""
+"""Any Ultralytics model with upright boxes. Masks and keypoints are not computed."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import torch
 from mufora.detect import offline
 from mufora.detect.spec import Spec
 from mufora.errors import InputError
-from mufora.frames.classes import common_name
+from mufora.frames.classes import plain_name
+
+_HEADS = ("Detect", "v10Detect", "Segment", "Segment26", "Pose", "Pose26", "RTDETRDecoder")
 
 
 class Head(torch.nn.Module):
@@ -39,15 +42,16 @@ class Head(torch.nn.Module):
 
 
 class Yolo(torch.nn.Module):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, channels: int) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.channels = model, channels
 
     def lower_precision(self) -> None:
         self.half()
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:
-        output: torch.Tensor = self.model((rgb / 255).to(next(self.parameters()).dtype))
+        pixels = rgb[:, :1] if self.channels == 1 else rgb
+        output: torch.Tensor = self.model((pixels / 255).to(next(self.parameters()).dtype))
         if isinstance(self.model.model[-1], Head):
             return output
         output = output.float().transpose(1, 2)  # RT-DETR: centre, size, score and class.
@@ -58,15 +62,19 @@ class Yolo(torch.nn.Module):
 def load(path: Path) -> tuple[torch.nn.Module, Spec]:
     loaded = offline.ultralytics().YOLO(path)
     model, kind = loaded.model, type(loaded.model.model[-1]).__name__
-    if kind not in ("Detect", "v10Detect", "RTDETRDecoder"):
-        raise InputError(f"{path}: a {kind} model; give a detection model with fixed classes")
+    if kind not in _HEADS:
+        raise InputError(f"{path}: a {kind} model; give one with upright boxes and fixed classes")
     size, stride = loaded.overrides.get("imgsz", 640), max(int(model.stride.max()), 32)
     size = -(-(size if isinstance(size, int) else max(size)) // stride) * stride
-    classes = [common_name(name) for _, name in sorted(model.names.items())]
+    classes = [plain_name(name) for _, name in sorted(model.names.items())]
+    if (channels := model.yaml.get("channels", 3)) not in (1, 3):
+        raise InputError(f"{path}: takes {channels} channels; give a model for colour or grey")
+    spec = Spec(classes, "stretch", size, grey=channels == 1)
     if kind == "RTDETRDecoder":
         model.model[-1].export = True
-        return Yolo(model.fuse(verbose=False)), Spec(classes, "stretch", size)
+        return Yolo(model.fuse(verbose=False), channels), spec
     if model.model[-1].cv2 is not None:
         model.end2end = False  # Stock prediction takes the head with NMS where there are both.
     head = model.model[-1] = Head(model.fuse(verbose=False).model[-1])
-    return Yolo(model), Spec(classes, "letterbox", size, 0, stride, None if head.nms_free else 0.7)
+    spec = replace(spec, resize="letterbox", stride=stride, nms_iou=None if head.nms_free else 0.7)
+    return Yolo(model, channels), spec

@@ -4,42 +4,54 @@ from functools import partial
 from typing import Any
 
 from mufora import values
-from mufora.detect.detector import Detector
+from mufora.detect.detector import model_name, open_detector
 from mufora.detect.tiling import detect_tiled
-from mufora.errors import InputError
+from mufora.errors import InputError, SetupError
 from mufora.frames import Detections
+from mufora.frames.classes import ClassNames
 from mufora.messages import cdr, topics
 from mufora.messages.detections import write_detections
-from mufora.messages.images import read_image
-from mufora.options import DetectorOptions
+from mufora.messages.images import require_readable
+from mufora.options import DetectorOptions, Options
+from mufora.pipeline.reportable import Wanted, require_emitted
 from mufora.playback.profile import load_profile
 from mufora.ros import graph
+from mufora.ros.live_images import LiveImages
 from mufora.ros.node import Callback, Node, run_node
 from mufora.ros.status import Status, hear_status
+
+_PARAMETERS = (*DetectorOptions.names(), "classes", "class_names", "threshold")
 
 
 class DetectorNode(Node):
     NAME = graph.DETECTOR
 
     def start(self) -> None:
-        options = self._options = self.options(DetectorOptions)
+        chosen = self._chosen = self.options(Options, *_PARAMETERS)
+        options = self._options = chosen.detector
         if len(options.models) != 1:
             raise InputError("the detector node runs one model; set its `model` parameter")
         meaning = "image topics; by default a replay's cameras, or the dataset's left one"
         given = values.several(values.topic)(self.parameter("image_topic", "", meaning))
-        self._detect = Detector(
-            options.models[0], options.device, options.precision, options.min_score
-        )
+        names = ClassNames(chosen.source.truth.class_names)
+        self._detect = open_detector(options.models[0], options, names)
+        self._require(Wanted(names.renamed(chosen.scoring.classes)))
         self._status, self._described = Status(self), dict[str, str]()
         self._waiting: set[str] | None = None
+        self._images = LiveImages(self)
         if given:
             self._follow(dict.fromkeys(given, ""), depth=1)
         else:
             hear_status(self, self._on_status)
             self.polls.append(self._look_for_a_camera)
 
+    def _require(self, wanted: Wanted) -> None:
+        model = {model_name(self._options.models[0]): self._detect.describe()}
+        require_emitted(model, wanted, self._chosen)
+
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
         if event == "start" and self._waiting is None:
+            self._require(Wanted(**facts["wanted"]))
             # In real time, as behind a live camera, only the newest image is worth the time.
             self._follow(facts["images"], depth=1 if facts["options"]["realtime"] else 100)
 
@@ -71,16 +83,27 @@ class DetectorNode(Node):
 
     def _on_image(self, topic: str, frame_id: str, type_name: str, raw: bytes) -> None:
         try:
-            image, tile = read_image(cdr.load(raw, type_name)), self._options.tile
-            found = detect_tiled(self._detect, image, tile[0]) if tile else self._detect([image])[0]
+            image = self._images.read(topic, _readable(topic, cdr.load(raw, type_name)))
         except InputError as error:
             self.ros.get_logger().warning(f"{topic}: {error}", throttle_duration_sec=5)
             found = Detections.of()
+        else:
+            tile = self._options.tile
+            found = detect_tiled(self._detect, image, tile[0]) if tile else self._detect([image])[0]
         if self._described != (described := self._detect.describe()):
             self._described = described
             self._status.tell("detector", **described)
         header = cdr.header(cdr.peek_stamp(raw), frame_id or cdr.peek_frame_id(raw))
         self._advertise().publish(write_detections(header, found))
+
+
+def _readable(topic: str, message: Any) -> Any:
+    """Empty answers to a whole topic would look like an empty road."""
+    try:
+        require_readable(message)
+    except InputError as error:
+        raise SetupError(f"{topic}: carries {error}") from None
+    return message
 
 
 def main() -> None:

@@ -172,6 +172,8 @@ class Metrics(Node):
             if self._writer:
                 self._save(self._writer)
                 self._writer.close(state)
+        if self._writer and state == "complete":
+            self._writer.require_scored()
         if self._writer and self._reports:
             self._report(whole=state == "complete" and not live)
 

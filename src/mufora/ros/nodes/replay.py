@@ -15,6 +15,7 @@ from mufora.messages.frame_info import write_frame_info
 from mufora.messages.status import write_status
 from mufora.options import NOT_FOR_NODES, Options, StackOptions
 from mufora.pipeline.fingerprint import inputs_hash
+from mufora.pipeline.reportable import wanted_classes
 from mufora.playback.bag_writer import BagWriter, write_bag
 from mufora.playback.playlist import Playlist, Step, TopicType
 from mufora.playback.profile import load_profile
@@ -122,6 +123,7 @@ class Replay(Node):
             problems=problems,
             topics=list(self._publishers),
             images=self._detected_images(),
+            wanted=vars(wanted_classes(source, self._options)),
             sensors=[topic for topic in dict.fromkeys(sensors) if topic in self._publishers],
         )
 

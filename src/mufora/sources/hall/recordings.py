@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mufora.files import CONFIG, atomic, cache_folder
+from mufora.cache import cache_folder, cached
+from mufora.files import CONFIG
 from mufora.frames import Array, Conditions, Detections, Frame, Scan, View
 from mufora.frames.arrays import make_cloud
 from mufora.frames.mufora_rig import BASE_FROM_CAMERA, BASELINE_M, LENS, LIDARS
@@ -182,11 +183,11 @@ def _world_from_camera(rig_xy_m: tuple[float, float]) -> Array:
 
 @lru_cache(maxsize=6)
 def _traced(sensor: str, distance_m: float, rig_xy_m: tuple[float, float]) -> dict[str, Array]:
-    path = _cache() / f"{sensor}_{distance_m:g}_{rig_xy_m[0]:g}_{rig_xy_m[1]:g}.npz"
-    if not path.exists():
-        with atomic(path) as partial_path:
-            np.savez(partial_path, **_trace(sensor, distance_m, _world_from_camera(rig_xy_m)))  # type: ignore[arg-type]
-    with np.load(path) as stored:
+    def trace(path: Path) -> None:
+        np.savez(path, **_trace(sensor, distance_m, _world_from_camera(rig_xy_m)))  # type: ignore[arg-type]
+
+    name = f"{sensor}_{distance_m:g}_{rig_xy_m[0]:g}_{rig_xy_m[1]:g}.npz"
+    with np.load(cached(_cache() / name, trace)) as stored:
         return {k: v.astype("f4") if v.dtype == np.float16 else v for k, v in stored.items()}
 
 

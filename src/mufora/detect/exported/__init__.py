@@ -1,0 +1,1 @@
+"""ONNX and OpenVINO files, run as they are on the CPU."""
