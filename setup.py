@@ -1,12 +1,27 @@
 """Metadata lives here, since a [project] table in pyproject.toml breaks colcon."""
 
 import re
+import sys
 from glob import glob
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ("replay", "detector", "fusion", "metrics", "weather", "restore")
+NODES = ("replay", "detector", "fusion", "metrics", "weather", "restore", "rviz")
+SCRIPTS = {"mufora": "mufora.cli", **{f"mufora_{n}": f"mufora.ros.nodes.{n}" for n in NODES}}
+
+
+def for_ros2_run() -> list[tuple[str, list[str]]]:
+    """It looks in lib/mufora. colcon puts the scripts there, but a wheel puts them in bin."""
+    if "bdist_wheel" not in sys.argv:
+        return []
+    files = [Path("build/ros2_run", name) for name in SCRIPTS]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'#!/bin/sh\nexec "$(dirname "$0")/../../bin/{file.name}" "$@"\n')
+        file.chmod(0o755)
+    return [("lib/mufora", list(map(str, files)))]
+
 
 setup(
     name="mufora",
@@ -24,6 +39,7 @@ setup(
         ("share/mufora/config", glob("config/*.*")),
         ("share/mufora/config/sensors", glob("config/sensors/*")),
         ("share/mufora/config/profiles", glob("config/profiles/*")),
+        *for_ros2_run(),
     ],
     install_requires=[
         "av>=14",
@@ -39,7 +55,8 @@ setup(
         "opencv-python-headless>=4.9",
         "openvino>=2025.1",
         "pandas>=2.1",
-        "pillow",
+        "packaging>=24",  # colcon needs it beside the setuptools that torch brings.
+        "pillow>=10.1",
         "psutil",
         "pydantic>=2.5",
         "python-dateutil",
@@ -61,10 +78,5 @@ setup(
         "ray": ["ray"],
         "learn": ["diffusers", "peft"],
     },
-    entry_points={
-        "console_scripts": [
-            "mufora = mufora.cli:main",
-            *(f"mufora_{node} = mufora.ros.nodes.{node}:main" for node in NODES),
-        ]
-    },
+    entry_points={"console_scripts": [f"{name} = {code}:main" for name, code in SCRIPTS.items()]},
 )

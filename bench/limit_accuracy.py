@@ -31,7 +31,9 @@ def main() -> None:
             key: bracket(dict(zip(rows.step, rows.matched, strict=True)))[0]
             for key, rows in tried.groupby(SIGHTING)
         }
-        off = read_limits(search).set_index(SIGHTING).found - pd.Series(true).rename_axis(SIGHTING)
+        limits = read_limits(search)
+        limits["object"] = limits.object.str.rpartition("#")[2]  # As the labels name it.
+        off = limits.set_index(SIGHTING).found - pd.Series(true).rename_axis(SIGHTING)
         frames = sweep.frames.frame.nunique()
         print(f"{search.info['inferences'] / frames:.1f} inferences a frame,", end=" ")
         print(f"against {sweep.info['inferences'] / frames:.0f} for the sweep")

@@ -71,6 +71,7 @@
     out: ""
     video: ""
     viewer: none
+    layout: ""
     record: ""
 
     # Player

@@ -5,12 +5,13 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 # With the system's packages, which is where rclpy and colcon are.
+# It stays off PATH and PYTHONPATH, so that your own nodes keep the system's NumPy.
 RUN python3 -m venv --system-site-packages /opt/venv
-ENV PATH=/opt/venv/bin:$PATH
 
 COPY . /opt/mufora
-RUN pip install --no-cache-dir "/opt/mufora[yolo]"
-ENV AMENT_PREFIX_PATH=/opt/venv PYTHONPATH=/opt/venv/lib/python3.12/site-packages
+RUN /opt/venv/bin/pip install --no-cache-dir "/opt/mufora[yolo]" \
+    && ln -s /opt/venv/bin/mufora* /usr/local/bin/
+ENV AMENT_PREFIX_PATH=/opt/venv
 
 WORKDIR /work
 CMD ["ros2", "launch", "mufora", "replay.launch.py"]

@@ -23,7 +23,8 @@ REFERENCE = "reference"
 """The folder, within a run's, of the model-labelled objects and the run that found them."""
 REPLAY = "replay"
 """Within a search's folder, that of the replay which is running."""
-BEFORE_ROWS = (STACK_LOG, REFERENCE)
+LAYOUT = "layout.rviz"
+BEFORE_ROWS = (STACK_LOG, REFERENCE, LAYOUT)
 CONFIG = Path(__file__).parent / "config"
 
 

@@ -203,6 +203,7 @@ class OutputOptions(Group):
     out: str = _option("", v.path, "DIR", "the run folder; by default a new one in runs/")
     video: str = _option("", v.path, "FILE", "write the overlay and a bird's-eye view, as .mp4")
     viewer: str = _option("none", v.word("auto", "none", "rviz", "rerun"), "rviz|rerun|none", "auto is RViz where there is a display")
+    layout: str = _option("", v.path, "FILE", "your own RViz layout, in place of the one that is made for the rig")
     record: str = _option("", v.path, "BAG", "save inputs and results in a new bag")
 
 

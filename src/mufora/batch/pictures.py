@@ -51,7 +51,8 @@ def save_worst(trials: Trials, source: Source, options: Options) -> None:
             continue
         own = run.detections[run.detections.row == row["row"]]
         found = Detections.of(own[BOX], own.score, own.label, own[XYZ])
-        picture = draw_overlay(frame, row["sensor"], found, run.threshold, with_labels=True)
+        labels = frame.labels.get(row["sensor"], Detections.of())
+        picture = draw_overlay(frame, row["sensor"], found, run.threshold, labels[labels.score > 0])
         picture = fitted(picture, min(1, _MAX_WIDTH / picture.shape[1]))
         with atomic(run.folder / "worst" / f"{len(saved) + 1}.jpg") as partial:
             partial.write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())

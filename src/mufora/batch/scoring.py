@@ -11,7 +11,7 @@ from mufora.batch.plan import Item
 from mufora.detect.detector import GPU_BATCH
 from mufora.detect.function import OwnDetector
 from mufora.evaluate import ball
-from mufora.evaluate.rows import NO_MODEL, OK, UNREADABLE, Outcome, Rows, rows_of
+from mufora.evaluate.rows import NO_MODEL, OK, UNREADABLE, Outcome, Rows, rows_of, scored_targets
 from mufora.frames import Frame
 from mufora.frames.classes import ClassNames
 from mufora.frames.rig import VEHICLE
@@ -54,6 +54,7 @@ class Scorer:
         self._variants = variants(options, with_baselines=True)
         self._balls = BallLabels(source, options.paper.ball_labels)
         self._models = Models(options, own)
+        self._makes_video = bool(options.output.video)
         changes_data = any(variant.changes_data for variant in self._variants)
         self._only_images = not (
             options.scoring.fuse or options.output.video or self._balls or changes_data
@@ -133,4 +134,6 @@ class Scorer:
         if model == NO_MODEL and not frame.scored:
             outcomes.append(Outcome(frame, VEHICLE, model, measures=job.measures))
         rows = [rows_of(outcome, scoring, self._names) for outcome in outcomes]
-        return Scored(rows, Scene(frame, fused, threshold=scoring.threshold))
+        is_shown = self._makes_video and model != NO_MODEL
+        targets = scored_targets(outcomes, scoring, self._names) if is_shown else {}
+        return Scored(rows, Scene(frame, fused, [], scoring.threshold, targets))

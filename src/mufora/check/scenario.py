@@ -29,6 +29,7 @@ _PATHS = (
     "sensor_model",
     "reference",
     "baseline",
+    "layout",
 )
 _WORDS = ("hall", "none", "auto", "labels", "clear")
 FORGET_S = 2.0

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "device",
         "out",
         "viewer",
+        "layout",
         "record",
         "network",
         "video",

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from mufora.evaluate.matching import UNMATCHED, match, within_scope
+from mufora.evaluate.matching import UNMATCHED, Matching, match, within_scope
 from mufora.evaluate.tables import Key, csv_lines, guarded, row_key
 from mufora.frames import Array, Detections, Frame
 from mufora.frames.classes import ClassNames
@@ -60,15 +60,36 @@ def object_ids(labels: Detections, frame_name: str) -> list[str]:
     ]
 
 
-def rows_of(outcome: Outcome, scoring: ScoringOptions, names: ClassNames) -> Rows:
+def _matched(
+    outcome: Outcome, scoring: ScoringOptions, names: ClassNames
+) -> tuple[Detections, Detections, Matching, list[str]]:
+    """Return the results, the labels, how they match, and what is in doubt."""
     frame, sensor = outcome.frame, outcome.sensor
     found = (outcome.found or _NOTHING).renamed(names.rename)
     labels = frame.labels[sensor].renamed(names.rename) if sensor in frame.labels else None
     matching = match(found, labels, frame.labels_are_regions, outcome.in_3d)
-    labels = labels or _NOTHING
-    matching, doubts = within_scope(
-        matching, found, labels, _base_from(frame, sensor), scoring.scope
-    )
+    labels, placed = labels or _NOTHING, _base_from(frame, sensor)
+    return found, labels, *within_scope(matching, found, labels, placed, scoring.scope)
+
+
+def scored_targets(
+    outcomes: Iterable[Outcome], scoring: ScoringOptions, names: ClassNames
+) -> dict[str, Detections]:
+    """Return by sensor the labels that count, with the score of the detection on each, or 0."""
+    targets, wanted = {}, names.renamed(scoring.classes)
+    for outcome in outcomes:
+        if outcome.sensor in outcome.frame.labels and outcome.status != UNREADABLE:
+            found, labels, matching, _ = _matched(outcome, scoring, names)
+            scores, on_one = np.zeros(len(labels)), matching.label_of != UNMATCHED
+            scores[matching.label_of[on_one]] = found.score[on_one]
+            is_wanted = np.isin(labels.label, wanted) | (not wanted)
+            targets[outcome.sensor] = replace(labels, score=scores)[matching.counts & is_wanted]
+    return targets
+
+
+def rows_of(outcome: Outcome, scoring: ScoringOptions, names: ClassNames) -> Rows:
+    frame, sensor = outcome.frame, outcome.sensor
+    found, labels, matching, doubts = _matched(outcome, scoring, names)
     hits = (matching.label_of != UNMATCHED) & matching.judged & (found.score >= scoring.threshold)
     objects = object_ids(labels, frame.name)
     ids = [_cell(name) for name in objects]

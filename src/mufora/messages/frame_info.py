@@ -60,6 +60,14 @@ class FrameInfo:
     def input_stamps_ns(self) -> list[int]:
         return [part.stamp_ns for part in self.inputs.values()]
 
+    def begins_after(self, before: "FrameInfo | None") -> bool:
+        """Whether a stretch of frames begins with it, also if that one's first message is lost."""
+
+        def stretch(info: FrameInfo) -> tuple[str, str]:
+            return info.frame.sequence, info.frame.variant
+
+        return self.first or before is None or stretch(before) != stretch(self)
+
     def sensors(self, in_3d: bool) -> list[str]:
         """Return the sensors for which results of this kind get a row."""
         on_vehicle = not self.cameras or (in_3d and self.frame.vehicle_ns is not None)

@@ -1,4 +1,4 @@
-"""3D boxes with their names, and a ring at the current visibility, for RViz."""
+"""Lines and texts for RViz."""
 
 from typing import Any
 
@@ -8,42 +8,53 @@ from mufora.frames import Array
 from mufora.messages import cdr
 from mufora.messages.transforms import vector
 
-LINE_STRIP, LINE_LIST, TEXT = 4, 5, 9
+_LINE_STRIP, _LINE_LIST, _TEXT = 4, 5, 9
 _ADD, _DELETE_ALL = 0, 3
+Colour = tuple[int, int, int]
+Fields = dict[str, Any]
 
 
-def marker(
+def lines(
     header: Any,
     group: str,
     number: int,
-    kind: int,
     xyz: Array,
-    bgr: tuple[int, int, int],
-    text: str = "",
-) -> dict[str, Any]:
-    """Return the fields of a line through the 3 x N points, or of a text at the first."""
-    at = xyz[:, 0] if kind == TEXT else np.zeros(3)
+    bgr: Colour,
+    width_m: float,
+    joined: bool = False,
+) -> Fields:
+    """Through 3 x N points: between each pair, or `joined` through them all."""
+    return _marker(header, group, number, np.zeros(3), bgr) | {
+        "type": _LINE_STRIP if joined else _LINE_LIST,
+        "scale": vector((width_m, 0, 0)),
+        "points": [vector(point, "Point") for point in xyz.T],
+    }
+
+
+def text(
+    header: Any, group: str, number: int, at: Array, words: str, bgr: Colour, height_m: float
+) -> Fields:
+    own = {"type": _TEXT, "scale": vector((0, 0, height_m)), "text": words}
+    return _marker(header, group, number, at, bgr) | own
+
+
+def _marker(header: Any, group: str, number: int, at: Array, bgr: Colour) -> Fields:
+    upright = vector((0, 0, 0, 1), "Quaternion")
     return {
         "header": header,
         "ns": group,
         "id": number,
-        "type": kind,
         "action": _ADD,
-        "pose": cdr.new(
-            "geometry_msgs/Pose", vector(at, "Point"), vector((0, 0, 0, 1), "Quaternion")
-        ),
-        "scale": vector((0.15, 0, 0.6) if kind == TEXT else (0.05, 0, 0)),
+        "pose": cdr.new("geometry_msgs/Pose", vector(at, "Point"), upright),
         "color": cdr.new("std_msgs/ColorRGBA", *(level / 255 for level in bgr[::-1]), 1.0),
-        "points": [] if kind == TEXT else [vector(point, "Point") for point in xyz.T],
-        "text": text,
+        "points": [],
+        "text": "",
     }
 
 
-def write_markers(header: Any, markers: list[dict[str, Any]]) -> bytes:
+def write_markers(header: Any, markers: list[Fields]) -> bytes:
     """Each array first deletes the one before, so that nothing outlives its frame."""
-    clearing = marker(header, "", 0, LINE_LIST, np.empty((3, 0)), (0, 0, 0)) | {
-        "action": _DELETE_ALL
-    }
+    clearing = lines(header, "", 0, np.empty((3, 0)), (0, 0, 0), 1) | {"action": _DELETE_ALL}
     nothing = np.empty(0, np.uint8)
     unused = {
         "lifetime": cdr.new("builtin_interfaces/Duration", 0, 0),

@@ -55,7 +55,11 @@ def write_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
     plugin = StoragePlugin[storage.upper()]
     # Humble cannot parse version 9, and later distributions read 8.
     try:
-        with atomic(path) as partial, Writer(partial, version=8, storage_plugin=plugin) as writer:
-            yield BagWriter(writer)
+        with atomic(path) as partial:
+            # Its file takes the folder's name, and `ros2 bag reindex` needs that to end in _0.
+            first = partial.with_name(f"{partial.name}_0")
+            with Writer(first, version=8, storage_plugin=plugin) as writer:
+                yield BagWriter(writer)
+            first.rename(partial)
     except sqlite3.OperationalError as error:
         raise RunError(f"{path}: could not be written ({error}); free some space") from error

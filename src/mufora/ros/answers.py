@@ -1,6 +1,7 @@
 """Frames with their results, for the nodes that come after a stack."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from mufora.messages import cdr, topics
 from mufora.messages.answers import Parts, read_parts, to_parts
@@ -31,6 +32,7 @@ class Answers:
         self.replayed = node.parameter("replayed", False, "whether a replay node sends the frames")
         self.results = Results(node, options, None if self.replayed else self._on_result)
         self.placing, self._has_frames = Placing(), False
+        self._last: FrameInfo | None = None
         self.on_info: Callable[[FrameInfo], None] = lambda info: None
         """Gets each frame that another player sends, before its results."""
         node.subscribe(topic, cdr.BYTES, lambda raw: on_frame(read_parts(raw)), DEPTH, latched=True)
@@ -52,6 +54,8 @@ class Answers:
         self._has_frames = True
         if self._matches and not self.replayed:
             info, matcher = read_frame_info(raw), self.results.matcher
+            info = replace(info, first=info.begins_after(self._last))
+            self._last = info
             self.on_info(info)
             self.results.add_frame(info)
             for frame in list(matcher.open)[: None if info.first else -DEPTH]:

@@ -116,8 +116,9 @@ class Connections:
             if not self.writers(topic) or not self._results.connected:
                 return f"a publisher of {topic}", False
         readers = {reader.node_name for topic in self._inputs for reader in self._readers(topic)}
-        if output.viewer == "rviz" and not any(name.startswith("rviz") for name in readers):
-            return "RViz to subscribe", False
+        shown = self._readers(topics.CLOCK if output.layout else topics.GAUGE)
+        if output.viewer == "rviz" and not any(r.node_name.startswith("rviz") for r in shown):
+            return "RViz to open", True
         watched = output.viewer != "none" or output.video or output.record
         if (wait_for or not watched) and all(name.startswith(_HELPERS) for name in readers):
             more = " or another topic" if len(self._inputs) > 4 else ""

@@ -5,6 +5,7 @@ import select
 import sys
 import termios
 import tty
+from collections.abc import Callable
 from typing import Any
 
 from std_srvs.srv import Trigger
@@ -36,13 +37,16 @@ def _rate(options: Options) -> float:
 
 
 class Controls:
-    def __init__(self, node: Node, options: Options, timeline: Timeline) -> None:
+    def __init__(
+        self, node: Node, options: Options, timeline: Timeline, on_state: Callable[[str], None]
+    ) -> None:
+        self._on_state = on_state
         self._node, self._options, self.timeline = node, options, timeline
         self.rate, self.paused = _rate(options), options.player.start_paused
         self.position = 0
         """Of the frame that is playing."""
         self.jump: int | None = None
-        self._steps = 0
+        self._steps = int(self.paused and options.output.viewer != "none")  # Or it would be blank.
         node.parameter("seek", 0.0, "set it to go on from this many seconds into the source")
         node.on_change(("rate", "seek"), self._changed)
         for name in _SERVICES:
@@ -97,3 +101,7 @@ class Controls:
                 {"pause": True, "resume": False}.get(action, not self.paused),
                 0,
             )
+            self.tell_state()
+
+    def tell_state(self) -> None:
+        self._on_state("paused" if self.paused else "")

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from mufora.errors import InputError
-from mufora.files import BEFORE_ROWS, CONFIG, new_run_folder, read_json, require_new
+from mufora.files import BEFORE_ROWS, new_run_folder, read_json, require_new
 from mufora.messages import topics
 from mufora.options import Options
 from mufora.ros.dds import dds_environment, free_shared_memory
@@ -31,7 +31,7 @@ PARENT_VARIABLE = "MUFORA_PARENT_PID"
 @dataclass(frozen=True)
 class NodeSpec:
     name: str
-    """Also the name of its executable, for our own nodes."""
+    """Also the name of its executable."""
     arguments: tuple[str, ...]
 
     @property
@@ -41,6 +41,13 @@ class NodeSpec:
 
 def has_display() -> bool:
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def require_rviz() -> None:
+    if not shutil.which("rviz2"):
+        raise InputError("RViz: rviz2 is not on the PATH; source ROS, or use --viewer rerun")
+    if not has_display():
+        raise InputError("RViz: there is no display; set DISPLAY, or use --video or --viewer rerun")
 
 
 def scorable(options: Options) -> list[str]:
@@ -77,10 +84,10 @@ class Graph:
         viewer = options.output.viewer
         if viewer == "auto":
             viewer = "rviz" if has_display() and shutil.which("rviz2") else "none"
-        if viewer == "rviz" and not shutil.which("rviz2"):
-            raise InputError(
-                "--viewer rviz: rviz2 is not on the PATH; source ROS, or use --viewer rerun"
-            )
+        if viewer == "rviz":
+            require_rviz()
+        if options.output.layout and not Path(options.output.layout).is_file():
+            raise InputError(f"--layout {options.output.layout}: no such file; check the path")
         self.folder = new_run_folder(options.output.out)
         require_new(self.folder, but=BEFORE_ROWS)
         for path in filter(None, (options.output.record, options.output.video)):
@@ -105,16 +112,10 @@ class Graph:
             names.insert(1, FUSION)
         if options.detector.models:
             names.insert(1, DETECTOR)
-        nodes = [
-            NodeSpec(name, ("--ros-args", "--params-file", self._parameters.name, *remaps))
-            for name in names
-        ]
         if options.output.viewer == "rviz":
-            layout = str((CONFIG / "mufora.rviz").resolve())
-            nodes.append(
-                NodeSpec(RVIZ, ("-d", layout, "--ros-args", "-p", "use_sim_time:=true", *remaps))
-            )
-        return nodes
+            names.append(RVIZ)
+        arguments = "--ros-args", "--params-file", self._parameters.name, *remaps
+        return [NodeSpec(name, arguments) for name in names]
 
     def close(self) -> None:
         self._parameters.close()
@@ -122,11 +123,10 @@ class Graph:
 
 
 class Progression:
-    """A run is over when a node fails, or when the metrics node and any RViz have ended."""
+    """A run is over when a node fails, when RViz is closed, or without it when the rows are in."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._last = {METRICS, RVIZ} & {node.name for node in graph.nodes}
 
     def ended(self, name: str, code: int) -> int | None:
         """Return the run's exit code, or None if it goes on."""
@@ -142,12 +142,13 @@ class Progression:
             )
             print(f"mufora: {name} {cause}; finished frames are kept in {folder}", file=sys.stderr)
             return 1
+        if name == RVIZ:
+            return 0
         if not (
             (folder / "run.json").exists() and read_json(folder / "run.json")["state"] == "complete"
         ):
             return INTERRUPTED
-        self._last.discard(name)
-        return None if self._last else 0
+        return 0 if name == METRICS and self._graph.options.output.viewer != "rviz" else None
 
 
 def executable(prefix: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """A node between live drivers and a stack: in under `/mufora/raw`, out under the public names."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,12 @@ from mufora.ros.live_rig import LiveRig
 from mufora.ros.node import Node
 from mufora.sources.pairing import STEREO_TOLERANCE_NS
 
+_DEPTH_WAIT_S = 5.0
+
+
+def _has_lidar_depth(frame: Frame, camera: str) -> bool:
+    return frame.views[camera].lens is not None and bool(frame.points(camera).size)
+
 
 class Relay(Node):
     PARAMETERS: tuple[str, ...] = ()
@@ -25,6 +32,9 @@ class Relay(Node):
         self._options = self.options(Options, *self.PARAMETERS, "device", "depth_model")
         self._configure({})
         self._publishers: dict[str, Any] = {}
+        self._first_image_s: dict[str, float] = {}
+        self._with_depth: set[str] = set()
+        """The cameras that have had a LiDAR's or a partner's."""
         self._live = LiveRig(
             self, lambda topic: topic.startswith(f"{topics.RAW}/"), self._on_message
         )
@@ -72,7 +82,7 @@ class Relay(Node):
                 live.sensors.nearest_ns(name, stamp_ns, STEREO_TOLERANCE_NS) for name in cameras
             )
             if None not in arrived and not live.awaits_info(topic):
-                self._pass_on(live.frame(stamp_ns, cameras, live.lidars), cameras)
+                self._pass_on_images(live.frame(stamp_ns, cameras, live.lidars), cameras)
         elif (
             live.sensors.types[topic] == cdr.CAMERA_INFO
             or is_radar(topic)
@@ -83,6 +93,23 @@ class Relay(Node):
             self.ros.get_logger().warning(
                 f"{topic} is withheld: it cannot be given weather", once=True
             )
+
+    def _pass_on_images(self, frame: Frame, cameras: list[str]) -> None:
+        """Calibration and clouds come on other topics, so the first images may be without."""
+        camera, weather = cameras[0], self._options.weather
+        first_s = self._first_image_s.setdefault(camera, time.monotonic())
+        needs_depth = self._variant.adds_weather or self._variant.dehaze == "physical"
+        if frame.partner(camera) or (camera in frame.views and _has_lidar_depth(frame, camera)):
+            self._with_depth.add(camera)
+        elif needs_depth and not weather.depth_model:
+            if camera in self._with_depth:
+                logger = self.ros.get_logger()
+                logger.warning(
+                    f"{camera}: images without depth are withheld", throttle_duration_sec=5
+                )
+            if camera in self._with_depth or time.monotonic() - first_s < _DEPTH_WAIT_S:
+                return
+        self._pass_on(frame, cameras)
 
     def _pass_on(self, recorded: Frame, sensors: list[str]) -> None:
         (frame,) = self._stages.apply(

@@ -8,7 +8,7 @@ import time
 from importlib.util import find_spec
 
 from mufora.errors import InputError
-from mufora.ros.graph import REPLAY, RVIZ, Graph, Progression
+from mufora.ros.graph import REPLAY, Graph, Progression
 
 _GRACE_S, _CALM_GRACE_S = 1.7, 15.0
 
@@ -26,7 +26,7 @@ def run_graph(graph: Graph) -> int:
     code = None
     try:
         for node in graph.nodes:
-            program = ["rviz2"] if node.name == RVIZ else [sys.executable, "-m", node.module]
+            program = [sys.executable, "-m", node.module]
             keyboard = None if node.name == REPLAY else subprocess.DEVNULL
             running[node.name] = subprocess.Popen(
                 [*program, *node.arguments], env=os.environ | graph.environment, stdin=keyboard

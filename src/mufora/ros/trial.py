@@ -23,7 +23,7 @@ from mufora.ros.stack import Stack
 from mufora.ros.threads import StackThreads
 
 _LOOK_EVERY_S = 0.25
-_WITH_LABELS = (topics.ANSWERS, topics.FUSED_ANSWERS, topics.OVERLAY)
+_WITH_LABELS = (topics.ANSWERS, topics.FUSED_ANSWERS, topics.OVERLAY, topics.GAUGE, topics.MARKERS)
 
 
 class Trial:

@@ -7,7 +7,7 @@ from mufora.frames import Array, Image
 from mufora.frames.arrays import transform
 from mufora.frames.floor import fit_floor
 from mufora.frames.poses import shifted
-from mufora.view.overlay import INK, class_bgr, tag
+from mufora.view.overlay import INK, MISSED, class_bgr, tag
 from mufora.view.scene import Scene
 
 REACH_M, CEILING_M = 55, 4
@@ -17,8 +17,8 @@ _FLOOR, _ABOVE, _CLUTTER_HEIGHT_M = (120, 95, 70), (170, 240, 190), 0.15
 
 def draw_birdseye(scene: Scene, side: int) -> Image:
     """The vehicle is at the bottom if it looks only ahead, and else in the middle."""
-    image, xyz = np.full((side, side, 3), INK, np.uint8), scene.frame.points()
-    all_round = (xyz[0] < -5).sum() > 0.05 * xyz.shape[1]
+    image, xyz = np.full((side, side, 3), INK, np.uint8), scene.points
+    all_round = scene.all_round
     per_m = side / (2 * REACH_M if all_round else REACH_M + 3)
     origin = side // 2, side // 2 if all_round else side - side // 30
     scale = 0.9 * max(1.0, side / 500)
@@ -37,6 +37,8 @@ def draw_birdseye(scene: Scene, side: int) -> Image:
     for box, _ in scene.boxes():
         outline = np.ascontiguousarray(pixels(box.corners())[:, : len(box.outline)].T)
         cv2.polylines(image, [outline], True, class_bgr(box.label), 2, cv2.LINE_AA)
+    for place, _ in scene.missed_places():
+        cv2.drawMarker(image, pixels(place).tolist(), MISSED, cv2.MARKER_TILTED_CROSS, 10, 2)
     for radius_m in range(10, REACH_M, 10):
         x, y = pixels(radius_m * np.array([0.87, -0.5])).tolist()
         tag(image, f"{radius_m} m", x, y, INK, _TEXT, scale)

@@ -13,8 +13,8 @@ from mufora.view.scene import Scene, caption
 Colour = tuple[int, int, int]
 _CLASS_BGR = {"person": (60, 220, 255), "car": (255, 190, 70), "sports ball": (200, 120, 255)}
 _OTHER_BGR = [(130, 230, 130), (110, 160, 255), (230, 230, 120), (240, 160, 190)]
-INK, PAPER = (25, 22, 20), (255, 255, 255)
-_MOSAIC_WIDTH = 1920
+INK, PAPER, MISSED = (25, 22, 20), (255, 255, 255), (60, 60, 255)
+_MOSAIC_WIDTH, _WIDTH_AT_SCALE_1 = 1920, 720
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -26,7 +26,7 @@ def weather_text(conditions: Conditions) -> str:
     words = [conditions.weather or "weather unknown"]
     if conditions.lighting in ("dim", "dark"):
         words.append(conditions.lighting)
-    if conditions.visibility_smoothed_m:
+    if 0 < (conditions.visibility_smoothed_m or 0) < math.inf:
         words.append(f"visibility {conditions.visibility_smoothed_m:.0f} m")
     words += [
         f"{mmh:g} mm/h" for mmh in (conditions.rain_rate_mmh, conditions.snow_rate_mmh) if mmh
@@ -50,25 +50,28 @@ def tag(image: Image, text: str, x: int, y: int, back: Colour, front: Colour, sc
     cv2.putText(image, text, baseline, _FONT, 0.42 * scale, front, round(scale) or 1, cv2.LINE_AA)
 
 
-def draw_cameras(scene: Scene) -> Image | None:
+def draw_cameras(scene: Scene, least_width: int = 0) -> Image | None:
     """Return the overlay of one camera, or those of several side by side."""
     frame, count = scene.frame, len(scene.cameras)
-    if count < 2:
-        overlays = (
-            draw_overlay(frame, n, scene.detections(n), scene.threshold) for n in scene.cameras
-        )
-        return next(overlays, None)
+    if not count:
+        return None
     columns = math.ceil(math.sqrt(count))
     first_width, first_height = frame.views[scene.cameras[0]].size
-    width = min(first_width, _MOSAIC_WIDTH // columns)
+    width = first_width if count == 1 else min(first_width, _MOSAIC_WIDTH // columns)
+    width = max(width, least_width // columns)
     height = first_height * width // first_width
     mosaic = np.zeros((math.ceil(count / columns) * height, columns * width, 3), np.uint8)
+    text_scale = max(1.0, columns * width / (_WIDTH_AT_SCALE_1 * columns**0.2))
     for place, camera in enumerate(scene.cameras):
-        image, found = frame.views[camera].image, scene.detections(camera)
+        image = frame.views[camera].image
         scale = min(width / image.shape[1], height / image.shape[0])
-        # Drawn after scaling, so that the text keeps its size.
-        small = frame.with_images({camera: fitted(image, scale)})
-        tile = draw_overlay(small, camera, replace(found, xyxy=found.xyxy * scale), scene.threshold)
+        # Drawn after scaling, so that the text is sharp.
+        scaled = frame if scale == 1 else frame.with_images({camera: fitted(image, scale)})
+        found, missed = (
+            replace(own, xyxy=own.xyxy * scale)
+            for own in (scene.detections(camera), scene.missed(camera))
+        )
+        tile = draw_overlay(scaled, camera, found, scene.threshold, missed, MISSED, text_scale)
         top, left = place // columns * height, place % columns * width
         mosaic[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
     return mosaic
@@ -81,14 +84,21 @@ def fitted(image: Image, scale: float) -> Image:
 
 
 def draw_overlay(
-    frame: Frame, camera: str, found: Detections, threshold: float, with_labels: bool = False
+    frame: Frame,
+    camera: str,
+    found: Detections,
+    threshold: float,
+    labels: Detections,
+    labels_colour: Colour = PAPER,
+    scale: float = 0.0,
 ) -> Image:
+    """A tile of a mosaic is given the `scale` of its text, and only the first names the weather."""
     image = frame.views[camera].image.copy()
-    scale, labels = max(1.0, image.shape[1] / 900), frame.labels.get(camera)
+    is_among_others = bool(scale)
+    scale = scale or max(1.0, image.shape[1] / _WIDTH_AT_SCALE_1)
     shown, tags = found[found.score >= threshold], list[tuple[int, int, int, str, Colour]]()
-    if with_labels and labels is not None:
-        for x1, y1, x2, y2 in _pixels(labels[labels.score > 0]):
-            cv2.rectangle(image, (x1, y1), (x2, y2), PAPER, round(scale))
+    for x1, y1, x2, y2 in _pixels(labels):
+        cv2.rectangle(image, (x1, y1), (x2, y2), labels_colour, round(1.4 * scale))
     # From the right, so that a line down to a lower tag passes no tag on its way.
     for index, (x1, y1, x2, y2) in sorted(enumerate(_pixels(shown)), key=lambda box: -box[1][0]):
         colour, text = class_bgr(shown.label[index]), caption(shown, index)
@@ -104,8 +114,12 @@ def draw_overlay(
         cv2.line(image, (x1 - 1, y2), (x1 - 1, top), colour)
     for x, _, top, text, colour in tags:
         tag(image, text, x, top, colour, INK, scale)
-    place = f"{frame.sequence} | {camera}" if len(frame.scored) > 1 else frame.sequence
-    tag(image, f"{place} | {weather_text(frame.conditions)}", 0, len(image), INK, PAPER, scale)
+    words = [frame.sequence, weather_text(frame.conditions)]
+    if len(frame.scored) > 1 and is_among_others:
+        words = [camera, words[1]] if camera == next(iter(frame.scored)) else [camera]
+    elif len(frame.scored) > 1:
+        words.insert(1, camera)
+    tag(image, " | ".join(words), 0, len(image), INK, PAPER, scale)
     return image
 
 

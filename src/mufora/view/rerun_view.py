@@ -16,7 +16,7 @@ from mufora.errors import InputError
 from mufora.files import require_new
 from mufora.frames.arrays import columns
 from mufora.view.overlay import class_bgr, draw_cameras
-from mufora.view.scene import Scene
+from mufora.view.scene import Scene, caption
 from mufora.view.video import Show
 
 PORT = 9876
@@ -119,7 +119,8 @@ class _Viewer:
 
     def _show_boxes(self, scene: Scene) -> None:
         edges, edge_colours, tops, colours, texts = [], [], [], [], []
-        for box, text in scene.boxes():
+        for box, found in scene.boxes():
+            text = caption(found, 0)
             lines, colour = list(box.edges().transpose(1, 2, 0)), class_bgr(box.label)[::-1]
             edges += lines
             edge_colours += [colour] * len(lines)

@@ -36,7 +36,8 @@ class DetectorNode(Node):
         names = ClassNames(chosen.source.truth.class_names)
         self._detect = open_detector(options.models[0], options, names)
         self._require(Wanted(names.renamed(chosen.scoring.classes)))
-        self._status, self._described = Status(self), dict[str, str]()
+        self._status, self._described = Status(self), dict[str, Any]()
+        self._describe()
         self._waiting: set[str] | None = None
         self._images = LiveImages(self)
         if given:
@@ -44,6 +45,11 @@ class DetectorNode(Node):
         else:
             hear_status(self, self._on_status)
             self.polls.append(self._look_for_a_camera)
+
+    def _describe(self) -> None:
+        if self._described != (facts := self._detect.describe()):
+            self._described = facts
+            self._status.tell("detector", name=model_name(self._options.models[0]), facts=facts)
 
     def _require(self, wanted: Wanted) -> None:
         model = {model_name(self._options.models[0]): self._detect.describe()}
@@ -90,9 +96,7 @@ class DetectorNode(Node):
         else:
             tile = self._options.tile
             found = detect_tiled(self._detect, image, tile[0]) if tile else self._detect([image])[0]
-        if self._described != (described := self._detect.describe()):
-            self._described = described
-            self._status.tell("detector", **described)
+        self._describe()
         header = cdr.header(cdr.peek_stamp(raw), frame_id or cdr.peek_frame_id(raw))
         self._advertise().publish(write_detections(header, found))
 

@@ -4,11 +4,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mufora.errors import InputError
-from mufora.frames import Frame
+from mufora.evaluate.rows import scored_targets
+from mufora.frames import Detections, Frame
 from mufora.frames.classes import TARGETS, common_name
 from mufora.frames.solids import Solid
 from mufora.fuse.fusion import Fused, fuse
@@ -17,12 +19,14 @@ from mufora.messages.answers import AnsweredFrame, Parts, from_parts, range_part
 from mufora.messages.detections import write_detections_3d, write_ranges
 from mufora.messages.frame_info import FrameInfo
 from mufora.messages.images import read_image
-from mufora.options import Options
+from mufora.options import Options, ScoringOptions
+from mufora.playback.outcomes import outcomes_of
 from mufora.playback.results import Result, read_result
 from mufora.ros import answers, graph
 from mufora.ros.answers import Answers
 from mufora.ros.drawing import Drawing
 from mufora.ros.live_rig import LiveRig
+from mufora.ros.live_weather import LiveWeather
 from mufora.ros.node import Node, run_node
 from mufora.ros.sensors import Sensors
 from mufora.ros.status import hear_status
@@ -34,9 +38,9 @@ _PARAMETERS = (
     "max_lag",
     "max_age",
     "class_names",
-    "fuse",
-    "threshold",
-    "classes",
+    *ScoringOptions.names(),
+    "visibility_topic",
+    "rain_topic",
     "out",
     "video",
     "viewer",
@@ -65,6 +69,7 @@ class Fusion(Node):
         self._sensors = Sensors(self, lambda *_: self._work(), _KEPT_MESSAGES)
         self._answers = Answers(self, options, topics.ANSWERS, self._on_frame, self._on_live_result)
         self._answers.on_info = self._follow_inputs
+        self._weather = LiveWeather(self, options.source.readings)
         hear_status(self, self._on_status)
         self.polls.append(self._work)
 
@@ -95,6 +100,8 @@ class Fusion(Node):
             yield self.resources.enter_context(show_in_rerun(classes, file, graph.has_display()))
 
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
+        if event == "state":
+            self._drawing.show_state(facts["state"])
         if event == "start":
             self._replayed = facts["sensors"]
             if self._ranges:  # We were started alone, and before the replay.
@@ -143,8 +150,18 @@ class Fusion(Node):
             fused[sensor] = self._last[sensor][1]
             ranges[sensor] = write_ranges(cdr.header(0), fused[sensor].detections)
         frame_id = next((info.frame_ids[name][0] for name in info.cameras), "")
-        self._show(Scene(frame, fused, solids, self._threshold), info.stamp_ns, frame_id)
+        targets = self._targets(replace(answered, ranges=ranges))
+        scene = Scene(frame, fused, solids, self._threshold, targets, bool(answered.result_type))
+        self._show(scene, info.stamp_ns, frame_id)
         return ranges
+
+    def _targets(self, answered: AnsweredFrame) -> dict[str, Detections]:
+        names, placing = self._answers.results.names, self._answers.placing
+        if answered.result_type and (self._viewers or self._drawing.watched):
+            with suppress(InputError):  # The metrics node says what is wrong.
+                outcomes = outcomes_of(answered, "", names, placing, realtime=False)
+                return scored_targets(outcomes, self._options.scoring, names)
+        return {}
 
     def _on_live_result(self, result: Result) -> None:
         live = self._live = self._live or LiveRig(
@@ -169,7 +186,7 @@ class Fusion(Node):
     def _filled(self, info: FrameInfo) -> Frame:
         """Return a frame with its clouds, and with the images that stereo or a viewer needs."""
         frame, images, clouds = info.frame, {}, {}
-        watched = self._viewers or self._drawing.watched
+        watched = self._viewers or self._drawing.shows_images
         stereo = {name for left, pair in frame.stereo.items() for name in (left, pair.right)}
         for name, part in info.inputs.items():
             with suppress(InputError):
@@ -195,6 +212,8 @@ class Fusion(Node):
         return fused
 
     def _show(self, scene: Scene, stamp_ns: int, camera_frame_id: str) -> None:
+        self._weather.now_ns = stamp_ns
+        scene = replace(scene, frame=self._weather.with_newest(scene.frame, stamp_ns))
         for show in self._viewers:
             show(scene)
         self._drawing.show(scene, stamp_ns, camera_frame_id)

@@ -19,7 +19,7 @@ from mufora.frames.rig import VEHICLE
 from mufora.frames.solids import all_round
 from mufora.messages import cdr, topics
 from mufora.messages.answers import AnsweredFrame, Parts, from_parts
-from mufora.options import Options, OutputOptions, ScoringOptions
+from mufora.options import DetectorOptions, Options, OutputOptions, ScoringOptions
 from mufora.playback.outcomes import NoTransformError, outcomes_of
 from mufora.playback.results import Result
 from mufora.report.analysis import Analysis
@@ -39,6 +39,7 @@ _PARAMETERS = (
     *("wait_for", "max_lag", "max_age", "realtime"),
 )
 _TRANSFORM_WAIT_S = 5.0
+_USUAL = DetectorOptions()
 
 
 class Metrics(Node):
@@ -50,8 +51,6 @@ class Metrics(Node):
         self._reports = self.parameter("report", True, "write the report at the end")
         self._folder = new_run_folder(options.output.out)
         require_new(self._folder, but=BEFORE_ROWS)
-        models = options.detector.models
-        self._model = model_name(models[0]) if models else next(iter(graph.scorable(options)), "")
         self._writer: RunWriter | None = None
         self._facts: dict[str, dict[str, Any]] = {}
         self._waiting: deque[AnsweredFrame] = deque()
@@ -66,10 +65,18 @@ class Metrics(Node):
         self._done = self.publisher(topics.FRAME_DONE, cdr.HEADER, 100, latched=True)
         self.polls.append(self._write_settled)  # A result may have waited for a transform.
 
+    @property
+    def _model(self) -> str:
+        """Our own `model` parameter is only a default, unless a replay has set it."""
+        options = self._options
+        if "detector" in self._facts:
+            return str(self._facts["detector"]["name"])
+        if options.detector.models and (self._answers.replayed or options.detector != _USUAL):
+            return model_name(options.detector.models[0])
+        return next(iter(graph.scorable(options)), "")
+
     def _on_status(self, event: str, facts: dict[str, Any]) -> None:
         self._facts[event] = facts
-        if event == "start":
-            self._weather.leave_to_replay(facts["topics"])
 
     def _on_frame(self, parts: Parts) -> None:
         if (answered := from_parts(parts)).settled:
@@ -144,7 +151,7 @@ class Metrics(Node):
         writer.note(*start.get("problems", ()), *facts.get("finished", {}).get("problems", ()))
         writer.save(
             settings=self._settings(),
-            models={self._model: facts["detector"]} if "detector" in facts else {},
+            models={self._model: facts["detector"]["facts"]} if "detector" in facts else {},
             results_in_3d=self._in_3d,
             faults=self._faults,
             not_repeatable=facts.get("finished", {}).get("doubts", []),

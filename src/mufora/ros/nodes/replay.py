@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mufora.errors import InputError, RunError
+from mufora.frames.transforms import BASE
 from mufora.lockstep.control import Control
 from mufora.messages import cdr, topics
 from mufora.messages.frame_info import write_frame_info
@@ -33,6 +34,8 @@ from mufora.sources.cameras import require_cameras
 from mufora.sources.opening import open_source
 from mufora.sources.sequence import Source
 from mufora.sources.stream import Recorded, Role
+from mufora.view.layout import Setup
+from mufora.view.scene import Scene
 
 _LARGE = (*cdr.IMAGES, cdr.CLOUD)
 _NEVER_NS = 2**63
@@ -41,6 +44,13 @@ _NOT_OURS = {name for group in NOT_FOR_NODES for name in group.names()}
 
 def _can_publish(topic: Recorded) -> bool:
     return topic.role is Role.LABELS or bool(installed(topic.type))
+
+
+def _setup_of(source: Source) -> Setup:
+    sequence = source.sequences[0]
+    scene, rig = Scene(sequence.frame(sequence.indices[0])), sequence.first_rig
+    is_placed = BASE in rig.transforms.frames
+    return Setup(bool(sequence.scored), bool(sequence.lidars), scene.all_round, is_placed)
 
 
 class Replay(Node):
@@ -71,7 +81,8 @@ class Replay(Node):
             topic: self._advertise(topic, playlist.topics[topic]) for topic in self._chosen_topics()
         }
         self._diagnostics = self.publisher(topics.DIAGNOSTICS, cdr.DIAGNOSTICS)
-        self._status, self._controls = Status(self), Controls(self, options, playlist.timeline)
+        self._status = Status(self)
+        self._controls = Controls(self, options, playlist.timeline, self._tell_state)
         self._clock = Clock(self, self._controls, options.stack)
         self._trial = trial = Trial(self, options, playlist, self._publishers)
         self._driver = Driver(self, options, self._clock, trial.pings, self._send)
@@ -121,11 +132,14 @@ class Replay(Node):
             inputs_hash=inputs_hash(source, self._options),
             planned_frames=len(self._played),
             problems=problems,
-            topics=list(self._publishers),
             images=self._detected_images(),
+            setup=vars(_setup_of(source)) if self._options.output.viewer == "rviz" else None,
             wanted=vars(wanted_classes(source, self._options)),
             sensors=[topic for topic in dict.fromkeys(sensors) if topic in self._publishers],
         )
+
+    def _tell_state(self, state: str) -> None:
+        self._status.tell("state", state=state)
 
     def _advertise(self, topic: str, kind: TopicType) -> Any:
         learn(kind.type)
@@ -140,7 +154,8 @@ class Replay(Node):
             if self._bag and cdr.peek_stamp(raw) not in self._control_ns:
                 self._bag.write(topic, TopicType(kind), self._clock.now_ns, raw)
 
-        for topic in {*graph.awaited(self._options), topics.DETECTIONS_3D, topics.RANGES}:
+        fused = topics.DETECTIONS_3D, topics.RANGES, topics.MARKERS
+        for topic in {*graph.awaited(self._options), *fused}:
             self.follow(topic, lambda kind, topic=topic: partial(keep, topic, kind))  # type: ignore[misc]
 
     def run(self) -> None:
@@ -157,6 +172,7 @@ class Replay(Node):
                 unread_cameras=playlist.unread_cameras(),
                 sensors_read=trial.sensors_read(),
             )
+            self._controls.tell_state()
             with Progress(len(self._played)) as progress:
                 position, after_ns = 0, None
                 while position < len(self._played) or self._options.player.loop:
@@ -183,6 +199,7 @@ class Replay(Node):
             for topic in sorted(trial.results.matcher.has_replaced)
         ]
         warn([problem for problem in self._problems if problem not in self._warned])
+        self._tell_state("finished")
         self._status.tell(
             "finished",
             frames=self._driver.settled,

@@ -34,6 +34,8 @@ def read_infos(topic: BagTopic, problems: list[str]) -> list[FrameInfo]:
             infos.append(read_frame_info(topic.raw(index)))
         except (InputError, KeyError, ValueError, IndexError, TypeError):
             problems.append(f"message {index} of {topic.name} is damaged")
+    if gaps := sum(b.stamp_ns > a.until_ns and not b.first for a, b in pairwise(infos)):
+        problems.append(f"frames are left out in {gaps} places, where {topic.name} lacks messages")
     return infos
 
 
@@ -45,7 +47,7 @@ def sensor_names(infos: list[FrameInfo]) -> dict[str, str]:
 
 
 def stretches(infos: list[FrameInfo], whole: Stretch) -> Iterator[tuple[Stretch, list[FrameInfo]]]:
-    starts = [i for i, info in enumerate(infos) if info.first or not i]
+    starts = [i for i, info in enumerate(infos) if not i or info.begins_after(infos[i - 1])]
     for start, stop in pairwise([*starts, len(infos)]):
         first = infos[start]
         since_ns = infos[start - 1].until_ns if start else -FOREVER_NS

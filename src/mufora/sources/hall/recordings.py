@@ -28,10 +28,12 @@ from mufora.weather.weather import Weather
 
 DISTANCES_M = range(5, 55, 5)
 RAIN_RATES_MMH = (20, 40, 60, 80, 100)
-FOG_RAMP_M = np.geomspace(8, 100, 30).round(2)
+FOG_RAMP_M = np.geomspace(100, 8, 30).round(2)
 STATIC_FRAMES = 4
 DRIVE_FRAMES = 16
 STREET = "street"
+_OPENING = ("dry_light_10m", "fog_10m")
+"""A viewer starts on a clear scene, and sees the fog close in."""
 _STREET_M = 0
 """In place of a distance: the scene with many targets."""
 _MOST_HIDDEN, _FARTHEST_M = 0.3, 55
@@ -76,9 +78,10 @@ def open_hall() -> Source:
         for i in range(DRIVE_FRAMES)
     ]
     plans[STREET] = [_Shot(_STREET_M, rig_xy_m=(13.0 * i, 0)) for i in range(8)]
+    opening = {name: plans[name] for name in _OPENING}
     sequences = [
         _sequence(name, shots, _START_NS + order * 60 * 10**9)
-        for order, (name, shots) in enumerate(plans.items())
+        for order, (name, shots) in enumerate((opening | plans).items())
     ]
     return Source("hall", "hall", sequences, [], _code)
 
