@@ -93,6 +93,7 @@ def test_unusable_results_stop_the_run(result, cause):
         (["0", "1"], (), "name its ids"),
         ([], (), "name its ids"),
         (["background", "1", "2"], ("bus", "car"), "lists 2 classes, but m has 3"),
+        (["background", "1", "2"], ("0=bus", "1=car"), "is its background"),
         ([str(i) for i in range(91)], ("coco80",), "lists 80 classes"),
     ],
 )

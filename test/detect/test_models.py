@@ -118,6 +118,8 @@ def test_the_usual_outputs_are_told_apart_without_metadata(tmp_path, layout):
         ([np.transpose(table(CELLS, [*PIXELS, 0.8, 30, 30, 1]))], "scores are not between"),
         ([np.transpose(table(CELLS, [*SHARES, 0.8]))], "not in pixels"),
         ([table(30, [*PIXELS, 0.8, 0.3])], "no column of classes"),
+        ([np.transpose([[x, 8, x + 9, 20, 0.8] for x in range(CELLS)])], "corners"),
+        ([table(30, [0.1, 0.1, 0.8]), table(30, SHARES)], "probabilities"),
         ([[0.2, 0.8]], "outputs have the shapes"),
         ([table(30, [2, -3, -3], [-2, -3, -3]), table(30, SHARES)], "config.json"),
         ([table(30, [2, -3, -3]), table(30, PIXELS)], "outputs have the shapes"),
@@ -126,6 +128,16 @@ def test_the_usual_outputs_are_told_apart_without_metadata(tmp_path, layout):
 def test_other_outputs_are_never_guessed_at(tmp_path, outputs, cause):
     with pytest.raises(InputError, match=f"{cause}.*module:function"):
         Detector(str(constant(tmp_path / "m.onnx", *outputs)))
+
+
+def test_an_export_that_prepares_its_own_input_is_refused(tmp_path):
+    ov = offline.openvino()
+    model = ov.Core().read_model(constant(tmp_path / "m.onnx", *LAYOUTS["v8"]))
+    steps = ov.preprocess.PrePostProcessor(model)
+    steps.input().preprocess().scale(255.0)
+    ov.save_model(steps.build(), tmp_path / "m.xml")
+    with pytest.raises(InputError, match="scales or reorders"):
+        run(tmp_path / "m.xml")
 
 
 def test_models_without_upright_boxes_are_refused(tmp_path):

@@ -1,6 +1,7 @@
 """One small set, as each annotation tool exports it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -174,7 +175,48 @@ def fiftyone(root, whole=False):
     return root
 
 
+def turned_in_coco(root):
+    images(root / "images")
+    content = coco_content()
+    content["annotations"][1] |= {"bbox": [85, 55, 50, 20], "attributes": {"rotation": 90.0}}
+    return put(root / "labels.json", content)
+
+
+def cvat_shapes(root):
+    path = cvat(root) / "annotations.xml"
+    corners = " ".join(
+        f'x{row}{side}{face}="{x}" y{row}{side}{face}="{y}"'
+        for face in "12"
+        for side, x in (("l", 20), ("r", 60))
+        for row, y in (("t", 10), ("b", 50))
+    )
+    part = '<polygon label="person" group_id="3" points="{}"/>'.format
+    shapes = f'<cuboid label="car" {corners}/>{part("100,40;120,50")}{part("105,70;110,90")}'
+    return put(path, re.sub('<box.*<tag label="day"/>', shapes, path.read_text()))
+
+
+def label_studio_ellipse(root):
+    tasks = json.loads((label_studio(root) / "project-3.json").read_text())
+    value = {"x": 55, "y": 65, "radiusX": 12.5, "radiusY": 10, "rotation": 90}
+    tasks[0]["annotations"][0]["result"][1]["value"] = value | {"ellipselabels": ["person"]}
+    return put(root / "project-3.json", tasks)
+
+
+def kitti_text(root):
+    images(root / "data")
+    line = "{} 0 0 0 {} {} {} {} 0 0 0 0 0 0 0\n".format
+    put(root / "labels/a.txt", line("Car", 20, 10, 60, 50) + line("Pedestrian", 100, 40, 120, 90))
+    return root
+
+
+def yolo_line_twice(root):
+    path = label_img(root) / "a.txt"
+    return put(path, path.read_text() * 2).parent
+
+
 EXPORTS = {
+    **{f.__name__: f for f in (turned_in_coco, cvat_shapes, label_studio_ellipse)},
+    **{f.__name__: f for f in (kitti_text, yolo_line_twice)},
     **{f.__name__: f for f in (ultralytics, roboflow, label_img, outlines, cvat_yolo, cvat, voc)},
     "coco as text": coco("images", "annotations/instances_default.json", text=str),
     "roboflow's coco": coco("test", "test/_annotations.coco.json"),
@@ -206,6 +248,25 @@ def test_every_export_gives_the_same_labels(tmp_path, tool):
     path = EXPORTS[tool](tmp_path / "set")
     assert_truth(labels_of(path))
     assert not [problem for problem in source(path).problems if "not read" in problem]
+
+
+def test_predictions_crowds_and_shares_are_not_taken_for_targets(tmp_path):
+    path = fiftyone(tmp_path / "a", whole=True) / "samples.json"
+    assert not labels_of(put(path, path.read_text().replace("ground_truth", "predictions")))[
+        0
+    ].labels
+    path, crowd = (
+        cvat(tmp_path / "b") / "annotations.xml",
+        '<attribute name="iscrowd">true</attribute>',
+    )
+    put(path, path.read_text().replace('occluded="0"/>', f">{crowd}</box>"))
+    assert labels_of(path)[0].labels["camera"].score.tolist() == [0, 1]
+    content = coco_content()
+    content["annotations"] = [content["annotations"][0] | {"bbox": [0.1, 0.1, 0.2, 0.4]}]
+    assert "are shares" in labels_of(put(tmp_path / "b/c.json", content))[0].problems[0]
+    path = label_studio(tmp_path / "c") / "project-3.json"
+    with pytest.raises(InputError, match="brush mask"):
+        source(put(path, path.read_text().replace('"rotation"', '"rle"')))
 
 
 def test_ids_without_names_ask_for_them(tmp_path):

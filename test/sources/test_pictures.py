@@ -129,6 +129,18 @@ def test_depth_is_decided_per_stream_so_that_night_stays_dark(tmp_path, bits):
     assert [int(image.max()) for image in images_of(foggy)] == [15, 255, 15]
 
 
+def test_a_few_hot_pixels_do_not_darken_a_stream(tmp_path):
+    for brightness in (1.0, 0.6):
+        message = wide(12, brightness, 0)
+        message.data[:8] = 255
+        path = bag(tmp_path / f"bag{brightness}", [message])
+        if brightness == 1:
+            assert images_of(path)[0][30, 25].tolist() == [255] * 3
+        else:
+            with pytest.raises(InputError, match="--image-bits"):
+                source(path)
+
+
 def test_a_depth_that_the_images_do_not_show_is_asked_for(tmp_path):
     path = bag(tmp_path / "bag", [wide(12, 0.6, 0)])
     with pytest.raises(InputError, match="--image-bits"):

@@ -3,6 +3,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from support import START_NS, score, source, with_topic
+from vehicle import START_NS as DRIVE_START_NS
+from vehicle import Drive
 
 from mufora.errors import InputError
 from mufora.messages import cdr
@@ -108,11 +110,12 @@ def test_a_unit_in_doubt_is_asked_for(tmp_path, title, units, cause):
     "text",
     [
         "Time (UTC+1),vis_m\n2024-02-28 14:35,5",
+        "Time (UTC+5.5),vis_m\n2024-02-28 19:05,5",
         "time GMT-03:30,vis_m\n2024-02-28 10:05,5",
         "time,vis_m\n2024-02-28 08:35 EST,5",
         "Time (EST),vis_m\n2024-02-28 08:35,5",
         "time,timezone,vis_m\n2024-02-28 22:35,Asia/Tokyo,5",
-        "latitude,utc_offset_seconds\n48,7200\n\ntime,visibility (m)\n2024-02-28T15:35,5",
+        "Latitude,UTC Offset Seconds\n48,7200\n\ntime,visibility (m)\n2024-02-28T15:35,5",
     ],
 )
 def test_a_stated_zone_wins_over_the_option(tmp_path, text):
@@ -135,6 +138,38 @@ def test_an_amount_is_a_rate_only_if_it_is_known_to_be_per_row(tmp_path):
         read(tmp_path, f"latitude,utc_offset_seconds\n48,0\n\n{rows}").rain,
     ):
         assert rain.values.tolist() == [2, 6]
+
+
+@pytest.mark.parametrize(
+    ("titles", "rows", "expected"),
+    [
+        ("rain (mm),showers (mm)", ("0,9", "1,2"), [9, 3]),
+        ("precipitation (mm),snowfall (cm),snow_depth (m)", ("3,2.1,0", "1,0,0.2"), [1]),
+        ("rain_rate_mmh", ("999.9", "4"), [4]),
+    ],
+)
+def test_rain_is_all_that_is_liquid_and_no_fault_code(tmp_path, titles, rows, expected):
+    current = "time,visibility (m)\n2024-02-28T09:30,9000"
+    hourly = f"time,{titles}\n2024-02-28T13:00,{rows[0]}\n2024-02-28T14:00,{rows[1]}"
+    log = read(tmp_path, f"latitude,utc_offset_seconds\n48,0\n\n{current}\n\n{hourly}")
+    assert log.rain.values.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("topic", "value", "is_used"),
+    [
+        ("/roof/visibility", 60, True),
+        ("/lidar/visibility", 0.9, False),
+        ("/target_visibility", 60, False),
+    ],
+)
+def test_a_score_or_a_set_point_is_no_visibility(tmp_path, topic, value, is_used):
+    def readings(recording):
+        yield DRIVE_START_NS, recording.new("std_msgs/Float32", data=value)
+
+    opened = source(Drive(0.2).write(tmp_path / "bag", extra=[(topic, readings)]))
+    assert (opened.sequences[0].conditions_at(0).visibility_m == value) == is_used
+    assert any("is not used" in problem for problem in opened.problems) != is_used
 
 
 def test_a_range_beyond_its_reach_is_clear_and_one_outside_it_is_none(tmp_path, drive_bag):

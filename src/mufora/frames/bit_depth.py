@@ -11,6 +11,8 @@ from mufora.frames.arrays import Array
 _DEPTHS = (14, 12, 10, 8)
 _SAMPLES = (8, 200)
 _SATURATED, _LEAST_PIXELS, _LEAST_VALUES = 0.98, 8, 16
+_STRAY_SHARE = 0.002
+"""So many pixels may be hot, or hold a camera's counters."""
 
 
 def narrowed(pixels: Array, bits: int, origin: object) -> Array:
@@ -19,7 +21,9 @@ def narrowed(pixels: Array, bits: int, origin: object) -> Array:
     if pixels.dtype.kind != "u" or pixels.dtype.itemsize != 2:
         raise InputError(f"{origin}: its pixels are {pixels.dtype}; save them with 8 or 16 bits")
     if bits < 16 and pixels.max() >> bits:
-        raise InputError(f"{origin}: has more than its stream's {bits} bits; give --image-bits")
+        if np.count_nonzero(pixels >> bits) > _STRAY_SHARE * pixels.size:
+            raise InputError(f"{origin}: has more than its stream's {bits} bits; give --image-bits")
+        pixels = np.minimum(pixels, 2**bits - 1)
     return np.asarray(pixels >> (bits - 8)).astype(np.uint8)
 
 
@@ -41,14 +45,21 @@ def bits_of(count: int, load: Callable[[int], Array], name: str, problems: list[
                 problems.append(f"{name}: its images use {bits} of 16 bits; --image-bits overrides")
             return bits
     raise InputError(
-        f"{name}: no pixel is above {np.flatnonzero(counts)[-1]} of 65535, so it is either dark or "
-        "of fewer bits; give --image-bits 10, 12, 14 or 16"
+        f"{name}: hardly a pixel is above {_usual_values(counts)[-1]} of 65535, so it is "
+        "either dark or of fewer bits; give --image-bits 10, 12, 14 or 16"
     )
 
 
+def _usual_values(counts: Array) -> Array:
+    """Leave out the few that lie above a depth which holds all the others."""
+    fits = (b for b in (10, 12, 14) if counts[2**b :].sum() <= _STRAY_SHARE * counts.sum())
+    return np.flatnonzero(counts[: 2 ** next(fits, 16)])
+
+
 def _shown(counts: Array) -> int | None:
-    values = np.flatnonzero(counts)
-    if not len(values) or values[-1] >= 2**14 or not (values % 257).any():
+    every, values = np.flatnonzero(counts), _usual_values(counts)
+    is_shifted_up = len(every) and every[-1] >= 2**14 and not (every % 4).any()
+    if not len(values) or values[-1] >= 2**14 or is_shifted_up or not (every % 257).any():
         return 16
     for bits in _DEPTHS:
         if _SATURATED * 2**bits <= values[-1] < 2**bits and counts[values[-1]] >= _LEAST_PIXELS:

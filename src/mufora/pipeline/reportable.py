@@ -50,6 +50,8 @@ def require_emitted(models: Mapping[str, Any], wanted: Wanted, options: Options)
                 f"--class-names: lists {names.listed} classes, but {model} has {len(own)}, counted "
                 "from 0; give ID=NAME pairs"
             )
+        if own[:1] == ["background"] and names.rename("0") not in ("0", "background"):
+            raise InputError(f"--class-names: class 0 of {model} is its background; count from 1")
         if lacking := [
             n for n in (*wanted.classes, wanted.most_labelled) if n and n not in classes
         ]:

@@ -52,7 +52,8 @@ def open_path(path: Path, options: SourceOptions) -> Source | None:
         raise InputError(f"{path}: holds two sets of one name; give one's label file")
     problems, read = finder.problems, {file for own in sets for file in own.read}
     sequences = [_sequence(own, options.rig.image_bits, problems) for own in sets]
-    unread = sorted(finder.seen - read - finder.left_out)
+    known = {file.absolute() for file in read | finder.left_out}
+    unread = sorted(file for file in finder.seen if file.absolute() not in known)
     if unread and not options.truth.labels:
         listed = ", ".join(map(str, unread[:_NAMED_FILES]))
         more = f" and {len(unread) - _NAMED_FILES} more" if len(unread) > _NAMED_FILES else ""

@@ -32,6 +32,8 @@ class Quantity:
     """By their words, run together."""
     lowest: float
     usual_title: str
+    fault_codes: tuple[float, ...]
+    """What loggers write for no reading, besides negative numbers."""
 
 
 VISIBILITY = Quantity(
@@ -43,6 +45,7 @@ VISIBILITY = Quantity(
     | dict.fromkeys(("mi", "mile", "miles", "sm"), 1609.344),
     1e-9,
     "visibility_m",
+    (99999, 999999),  # In aviation, 9999 means 10 km or more.
 )
 RAIN = Quantity(
     "rain",
@@ -52,6 +55,7 @@ RAIN = Quantity(
     | {"mmmin": 60.0, **AMOUNTS},
     0.0,
     "rain_rate_mmh",
+    (999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 99999),
 )
 QUANTITIES = (VISIBILITY, RAIN)
 

@@ -1,7 +1,9 @@
 """CSV logs of visibility or rain rate: the VISIC620's, a logger's, or a weather service's."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +39,12 @@ def read_weather_log(
 ) -> WeatherLog:
     """`units` are those of columns that do not state theirs."""
     table = read_table(path, MAX_BYTES, columns.is_header)
+    if table and len(table.rows) == 1:  # Open-Meteo puts the current weather before the hourly.
+        first = table
+        table = (
+            read_table(path, MAX_BYTES, lambda row: row != first.header and columns.is_header(row))
+            or first
+        )
     if table is None:
         raise InputError(
             f"{path}: no header row with a time column and a visibility or rain column; "
@@ -68,9 +76,9 @@ class _Log:
         self._unit_rows, self._rows = self._split(table.rows)
         self._facts = next(
             (
-                dict(zip(titles, values, strict=False))
+                dict(zip(map(columns.unit_key, titles), values, strict=False))
                 for titles, values in zip(table.above, table.above[1:], strict=False)
-                if "utc_offset_seconds" in titles
+                if "utcoffsetseconds" in map(columns.unit_key, titles)
             ),
             {},
         )
@@ -102,7 +110,9 @@ class _Log:
         except cells.CellError as error:
             line, cell = rows[error.row][0], reading[error.row]
             raise InputError(f"{self._path}, line {line}: {cell[:60]!r} {error}") from error
-        valid = values >= quantity.lowest  # Instruments write -1 or -9999 for a fault.
+        valid = (values >= quantity.lowest) & ~np.isin(values, quantity.fault_codes)
+        if quantity is RAIN:
+            values, valid = self._liquid(column, rows, values, valid)
         if missing := len(self._rows) - int(valid.sum()):
             self.problems.append(
                 f"{self._path}: rows without a {quantity.name} reading left out: {missing}"
@@ -117,10 +127,36 @@ class _Log:
         ]
         units = self._units(quantity, column, own, values[valid])
         values = values[valid] * [quantity.units[unit] for unit in units]
+        steps_ns = np.diff(np.unique(stamps_ns))
         stamps_ns, first = np.unique(stamps_ns[valid], return_index=True)
         if quantity is RAIN and AMOUNTS.keys() & units:
-            return self._rates(column, stamps_ns, values[first], set(units))
+            step_ns = self._step_ns(column, steps_ns, values, set(units))
+            return Readings(stamps_ns - step_ns // 2, values[first] * 3600e9 / step_ns)
         return Readings(stamps_ns, values[first])
+
+    def _liquid(
+        self, column: int, rows: list[Row], values: Array, valid: Array
+    ) -> tuple[Array, Array]:
+        """Weather services count showers apart from rain, and snow into precipitation."""
+        titles = [set(columns.words(title)) for title in self._table.header]
+
+        def beside(*words: str) -> Array:
+            places = (i for i, own in enumerate(titles) if own & {*words} and "depth" not in own)
+            texts = [row[place] for place in islice(places, 1) for _, row in rows]
+            with suppress(cells.CellError):
+                texts = ["0" if text.lower() in _MISSING else text for text in texts]
+                return np.array(cells.numbers(texts, self._table.separator) if texts else 0, float)
+            return np.zeros(1)
+
+        if titles[column] & {"rain"}:
+            return values + beside("showers"), valid
+        is_snow = valid & (values > 0) & (beside("snowfall", "snow") > 0)
+        if is_snow.any():
+            self.problems.append(
+                f"{self._path}: in {is_snow.sum()} rows it snows, so their precipitation is not "
+                "taken for rain; --recorded-weather snow states that"
+            )
+        return values, valid & ~is_snow
 
     def _column(self, quantity: Quantity) -> int | None:
         header = self._table.header
@@ -174,24 +210,23 @@ class _Log:
         is_rate = {"rain", "rainrate", "rate", "intensity"} >= set(columns.words(title))
         return "mmh" if (is_rate and not is_imperial) or not values.any() else ""
 
-    def _rates(self, column: int, stamps_ns: Array, amounts_mm: Array, units: set[str]) -> Readings:
-        """Each fell since the row before. Unless that is known, it might be a running sum."""
+    def _step_ns(self, column: int, steps_ns: Array, amounts_mm: Array, units: set[str]) -> int:
+        """Return the time in which each amount fell. Unless known, it might be a running sum."""
         is_total = any(row[column].lower() == "tot" for row in self._unit_rows)
         is_known = self._facts or is_total or AMOUNTS.keys() & self._given or not amounts_mm.any()
-        if not is_known or len(stamps_ns) < 2 or units - AMOUNTS.keys():
+        if not is_known or not len(steps_ns) or units - AMOUNTS.keys():
             raise _UnclearError(
                 f"{self._path}: column {self._table.header[column]!r} is an amount and no rate; if "
                 f"it fell since the row before, give --log-units {min(units)}, or name a rate "
                 f"{RAIN.usual_title}"
             )
-        step_ns = int(np.median(np.diff(stamps_ns)))
-        return Readings(stamps_ns - step_ns // 2, amounts_mm * 3600e9 / step_ns)
+        return int(np.median(steps_ns))
 
     def _stamps_ns(self, times: list[str], rows: list[Row]) -> Array:
         header = self._table.header
         titles = [row[i] for row in (header, *self._unit_rows[:1]) for i in self._times]
         stated = zones.in_title(" ".join(titles))
-        if offset_s := self._facts.get("utc_offset_seconds"):
+        if offset_s := self._facts.get("utcoffsetseconds"):
             stated = zones.of_seconds(offset_s)
         beside = columns.zone_column(header)
         own = [stated if beside is None else row[beside] or stated for _, row in rows]
@@ -203,4 +238,6 @@ def _require_distinct(stamps_ns: Array, texts: list[str]) -> None:
     seen: dict[int, str] = {}
     for row, (stamp, cell) in enumerate(zip(stamps_ns.tolist(), texts, strict=True)):
         if seen.setdefault(stamp, cell) != cell:
-            raise cells.CellError(row, "has two readings; save the times with their seconds")
+            raise cells.CellError(
+                row, "has two readings; keep one station, and save the times with their seconds"
+            )

@@ -7,7 +7,9 @@ from zoneinfo import ZoneInfo
 
 from mufora.errors import InputError
 
-_OFFSET = re.compile(r"[A-Za-z]* ?\(?([-+\u2212]) ?(\d\d?):?(\d\d)?\)?")
+_OFFSET = re.compile(r"[A-Za-z]* ?\(?([-+\u2212]) ?(\d\d?)(?::?(\d\d)|[.,](0|5|50|75|30|45))?\)?")
+_MINUTES = {None: 0, "0": 0, "5": 30, "50": 30, "30": 30, "75": 45, "45": 45}
+"""People write half past five as 5.5 and as 5.30."""
 _HOURS = {
     "Z": 0,
     "UTC": 0,
@@ -27,7 +29,7 @@ _HOURS = {
 }
 """Those that mean one thing. CST, IST and BST do not."""
 _IN_TITLE = (
-    re.compile(r"(?i:utc|gmt) ?[-+\u2212] ?\d\d?:?(\d\d)?|[-+]\d\d:?\d\d"),
+    re.compile(r"(?i:utc|gmt) ?[-+\u2212] ?\d\d?([.,]\d+|:?\d\d)?|[-+]\d\d:?\d\d"),
     re.compile(r"(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)/[\w/-]+"),
     re.compile(rf"(?<![a-z])({'|'.join(sorted(_HOURS.keys() - {'Z'}))})(?![a-z])", re.IGNORECASE),
     re.compile(r"(?<![A-Za-z])[A-Z]{2,3}T(?![A-Za-z])"),
@@ -55,7 +57,7 @@ def of_seconds(text: str) -> str:
 def zone_of(text: str, given: tzinfo | None, local: datetime) -> tzinfo:
     """A name that may mean several zones holds only if the `given` one has it at that time."""
     if offset := _OFFSET.fullmatch(text):
-        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or _MINUTES[offset[4]]))
         return timezone(shift if offset[1] == "+" else -shift)
     if text.upper() in _HOURS:
         return timezone(timedelta(hours=_HOURS[text.upper()]))

@@ -35,6 +35,8 @@ def _logits_and_boxes(graph: Graph, outputs: list[Array]) -> tuple[Array, Array]
         first, second = second, first
     if second.shape != (len(first), 4) or np.abs(second).max() > 2:
         raise graph.unknown(f"its outputs have the shapes {[o.shape for o in outputs]}")
+    if 0 <= first.min() <= first.max() <= 1:
+        raise graph.unknown("it gives probabilities, and no logits")
     return first, second
 
 

@@ -14,6 +14,7 @@ from mufora.files import read_yaml
 from mufora.frames import Array, Image
 
 _MASK = "pixel_mask"
+_PREPARING = {"Divide", "Multiply", "Subtract", "Add", "Gather", "Split", "VariadicSplit"}
 
 
 class Graph:
@@ -35,6 +36,8 @@ class Graph:
         """Its rows and columns, if they are fixed."""
         if self.channels not in (1, 3):
             raise self.unknown(f"it takes {self.channels} channels")
+        if _first_steps(self._input) & _PREPARING:
+            raise self.unknown("it scales or reorders its input itself")
         self._request = request_for(self._model)
 
     def unknown(self, cause: str) -> InputError:
@@ -82,6 +85,14 @@ class Graph:
             for port in self._model.inputs
         ]
         return [output[0].astype(np.float32) for output in self._request.infer(feed).to_tuple()]
+
+
+def _first_steps(port: Any) -> set[str]:
+    steps = set[str]()
+    for node in (target.get_node() for target in port.get_target_inputs()):
+        kind = node.get_type_name()
+        steps |= _first_steps(node.output(0)) if kind in ("Convert", "Transpose") else {kind}
+    return steps
 
 
 def _lengths(port: Any) -> list[int]:

@@ -76,6 +76,8 @@ def _layout_of(
     cells = {sum(math.ceil(size[0] / s) * math.ceil(size[1] / s) for s in own) for own in _STRIDES}
     height, width = probe.shape
     if width in cells and height > 4:
+        if _has_corners(probe):
+            raise graph.unknown("its boxes are corners, and no middles and sizes")
         layout = _by_cell(classes or height - 4 - masks)
     elif height in {_V5_ANCHORS * count for count in cells} and width > 5:
         layout = _by_anchor(classes or width - 5 - masks)
@@ -93,6 +95,12 @@ def _layout_of(
     if layout.nms_iou and rows[:4].max() < _NORMALISED_BELOW:
         raise graph.unknown("its boxes are not in pixels")
     return layout
+
+
+def _has_corners(probe: Array) -> bool:
+    """A right edge moves with the left one, and a width does not."""
+    left, right = probe[0], probe[2]
+    return bool((right > left).all() and (right - left).std() < 0.7 * right.std())
 
 
 def _has_class_column(probe: Array) -> bool:

@@ -20,6 +20,7 @@ from mufora.options import RigOptions, SourceOptions
 from mufora.sources.bags.index import BagTopic
 from mufora.sources.stream import Role
 
+_NO_INSTRUMENT = re.compile(r"debug|target|set_?point|desired|command|(\b|_)cmd|goal|threshold")
 _WEATHER_WORDS = {Role.VISIBILITY: r"visib|(\b|_)mor(\b|_)", Role.RAIN: r"(\b|_)rain|precip"}
 _PLAIN_NAMES = {
     Role.VISIBILITY: r"(\w+_)?(visibility|mor)(_(range|distance))?(_(m|meters|metres))?",
@@ -86,7 +87,11 @@ def find_roles(
     }
     for kind, words in _WEATHER_WORDS.items():
         possible = [topic for topic in sensors if re.search(words, topic.name.lower())]
-        likely = [topic for topic in possible if _is_plainly(kind, topic.name)]
+        likely = [
+            topic
+            for topic in possible
+            if _is_plainly(kind, topic.name) and not _is_a_share(kind, topic)
+        ]
         option = f"--{kind.name.lower()}-topic"
         if reading := _one(option, given[kind], sensors, likely):
             readings[kind] = reading
@@ -100,7 +105,18 @@ def find_roles(
     return Roles(cameras, _lidars(clouds, names), readings)
 
 
+def _is_a_share(kind: Role, topic: BagTopic) -> bool:
+    """Autoware's LiDAR filter, for one, has a "visibility" from 0 to 1."""
+    if kind is not Role.VISIBILITY or topic.type not in cdr.FLOATS:
+        return False
+    with suppress(InputError):
+        return not any(topic.read(index).data > 1 for index in range(len(topic)))
+    return False
+
+
 def _is_plainly(kind: Role, topic: str) -> bool:
+    if _NO_INSTRUMENT.search(topic.lower()):
+        return False
     last = re.sub(r"/(data|value)$", "", topic.lower()).rpartition("/")[2]
     return bool(re.fullmatch(_PLAIN_NAMES[kind], last))
 

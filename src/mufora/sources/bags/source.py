@@ -197,6 +197,8 @@ class _Bag:
             with suppress(InputError):
                 values[index] = topic.read(index, read_reading)[1]
         valid = values > 0 if kind is Role.VISIBILITY else (values >= 0) & (values < np.inf)
+        if faulty := int((~valid).sum()):
+            self._problems.append(f"{topic.name}: messages without a reading left out: {faulty}")
         return (
             Readings(self._whole.times[topic.name][valid], values[valid]) if valid.any() else None
         )

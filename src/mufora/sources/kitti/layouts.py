@@ -58,10 +58,21 @@ def open_path(path: Path, options: SourceOptions) -> Source | None:
     return Source(str(path), "kitti", sequences, [], read) if sequences else None
 
 
+def _ending(folder: Path) -> str:
+    """Tools that export in KITTI's layout keep JPEG files as they are."""
+    return next((e for e in (".png", ".jpg", ".jpeg") if any(folder.glob(f"[!.]*{e}"))), ".png")
+
+
+def _size(folder: Path, name: str) -> tuple[int, int]:
+    return layout_of(folder / f"{name}{_ending(folder)}").size
+
+
 def _names(folder: Path) -> list[str]:
-    names = sorted(file.stem for file in folder.glob("[!.]*.png"))
+    names = sorted(file.stem for file in folder.glob(f"[!.]*{_ending(folder)}"))
     if not names:
-        raise InputError(f"{folder}: no PNG images; unpack KITTI's left colour images there")
+        raise InputError(
+            f"{folder}: no PNG or JPEG images; unpack KITTI's left colour images there"
+        )
     return names
 
 
@@ -75,7 +86,11 @@ def _numbered(name: str, places: list[Path], names: list[str], stamps_ns: Array)
     return Sequence(
         name,
         stamps_ns,
-        {side: stream(folder, ".png", read_image) for side, folder in cameras if folder.is_dir()},
+        {
+            side: stream(folder, _ending(folder), read_image)
+            for side, folder in cameras
+            if folder.is_dir()
+        },
         {LIDAR: stream(places[2], ".bin", files.read_velodyne)} if places[2].is_dir() else {},
         (LEFT,),
         conditions=_CLEAR_DAY,
@@ -85,13 +100,13 @@ def _numbered(name: str, places: list[Path], names: list[str], stamps_ns: Array)
 
 def _object_split(folder: Path) -> Sequence:
     names = _names(folder / "image_2")
-    stamps_ns = unstamped(len(names))
+    stamps_ns, ending = unstamped(len(names)), _ending(folder / "image_2")
 
     @lru_cache(maxsize=8)
     def geometry(index: int) -> tuple[Rig, Array]:
         if not (folder / "calib").is_dir():
             return Rig(), np.zeros(3)
-        size = layout_of(folder / "image_2" / f"{names[index]}.png").size
+        size = layout_of(folder / "image_2" / f"{names[index]}{ending}").size
         return files.benchmark_rig(folder / "calib" / f"{names[index]}.txt", size)
 
     def labels(index: int) -> Detections:
@@ -119,9 +134,7 @@ def _tracking(split: Path, number: str, several: bool) -> Sequence:
     def geometry() -> tuple[Rig, Array]:
         if not calibration.exists():
             return Rig(), np.zeros(3)
-        rig, offset = files.benchmark_rig(
-            calibration, layout_of(places[0] / f"{names[0]}.png").size
-        )
+        rig, offset = files.benchmark_rig(calibration, _size(places[0], names[0]))
         if gps.exists():
             lidar_from_imu = Calibration(calibration).numbers("Tr_imu_to_velo", 3, 4)
             imu = rig.transforms.fixed[LIDAR] @ pose(lidar_from_imu[:, :3], lidar_from_imu[:, 3])
@@ -157,7 +170,7 @@ def _odometry(folder: Path) -> Sequence:
 
     @cache
     def rig() -> Rig:
-        size = layout_of(places[0] / f"{names[0]}.png").size
+        size = _size(places[0], names[0])
         own, offset = files.benchmark_rig(folder / "calib.txt", size)
         if poses.exists():  # Of the reference camera, from where that started.
             camera = own.transforms.fixed[LEFT] @ shifted(*offset)
@@ -190,7 +203,7 @@ def _drive(folder: Path) -> Sequence:
     def rig() -> Rig:
         if not (day / "calib_cam_to_cam.txt").exists():
             return Rig()
-        own = files.drive_rig(day, layout_of(folder / f"image_02/data/{names[0]}.png").size)
+        own = files.drive_rig(day, _size(folder / "image_02/data", names[0]))
         if records := sorted(folder.glob("oxts/data/[0-9]*.txt")):
             imu = own.transforms.fixed[LIDAR] @ Calibration(day / "calib_imu_to_velo.txt").rigid()
             poses = files.gps_poses(list(map(read_text, records)), folder / "oxts")

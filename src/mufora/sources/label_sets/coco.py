@@ -7,7 +7,15 @@ from typing import Any
 from mufora.errors import InputError
 from mufora.frames import Conditions
 from mufora.frames.classes import ClassNames
-from mufora.sources.label_sets.labelled import Box, Boxes, Labelled, is_set, number, size_of
+from mufora.sources.label_sets.labelled import (
+    Box,
+    Boxes,
+    Labelled,
+    is_set,
+    number,
+    rotated,
+    size_of,
+)
 
 
 def read(content: Any, path: Path, names: ClassNames) -> list[Labelled] | None:
@@ -28,7 +36,7 @@ def read(content: Any, path: Path, names: ClassNames) -> list[Labelled] | None:
         more = note["attributes"] if isinstance(note.get("attributes"), dict) else {}
         track = note.get("track_id", more.get("track_id", ""))
         box = Box(
-            (x, y, x + width, y + height),
+            rotated((x, y, x + width, y + height), number(more.get("rotation") or 0)),
             not (is_set(note.get("iscrowd")) or is_set(note.get("ignore"))),
             names.read(str(classes[category]["name"]), path),
             track=str(track),

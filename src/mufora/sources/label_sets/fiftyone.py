@@ -35,12 +35,19 @@ def read(content: Any, path: Path, names: ClassNames) -> list[Labelled] | None:
     ]
 
 
+def _is_predicted(key: str, value: dict[str, Any]) -> bool:
+    scores = (note.get("confidence") for note in value.get("detections") or ())
+    return "pred" in key.lower() or any(score not in (None, 1) for score in scores)
+
+
 def _field(samples: list[dict[str, Any]], path: Path) -> str:
     fields = {
         key
         for sample in samples
         for key, value in sample.items()
-        if isinstance(value, dict) and value.get("_cls") == "Detections"
+        if isinstance(value, dict)
+        and value.get("_cls") == "Detections"
+        and (key == "ground_truth" or not _is_predicted(key, value))
     }
     if "ground_truth" not in fields and len(fields) > 1:
         raise InputError(f"{path}: has {', '.join(sorted(fields))}; name the true one ground_truth")

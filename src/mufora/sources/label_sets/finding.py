@@ -4,11 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mufora.errors import InputError
 from mufora.files import read_json
 from mufora.frames.classes import ClassNames
+from mufora.sources.kitti.files import lines_of, read_labels
 from mufora.sources.label_sets import coco, fiftyone, label_studio, xml_files, yolo
-from mufora.sources.label_sets.labelled import Labelled
+from mufora.sources.label_sets.labelled import Box, Boxes, Labelled
 
 JSON_FORMATS = (coco.read, fiftyone.read, label_studio.read)
 """Each returns None for content that is not in its format."""
@@ -46,6 +49,8 @@ def read_each(
 ) -> list[Labelled]:
     """They are read when they are needed, but for one that shows whether ids have names."""
     texts = [file for file in files.values() if file.suffix.lower() == ".txt"]
+    if _are_kittis(texts):
+        return [Labelled(image, partial(_kitti_boxes, file)) for image, file in files.items()]
     if texts and not (scheme := scheme or yolo.scheme_around(texts[0].parent)).classes:
         names.require_ids(texts[0])
     return [
@@ -57,3 +62,14 @@ def read_each(
         )
         for image, file in files.items()
     ]
+
+
+def _are_kittis(files: list[Path]) -> bool:
+    first = next((words for file in files for _, words in lines_of(file)), [])
+    return len(first) in (15, 16) and first[0][0].isalpha()
+
+
+def _kitti_boxes(path: Path) -> Boxes:
+    """As FiftyOne and NVIDIA's TAO write them, without a calibration for their part in 3D."""
+    own = read_labels(list(lines_of(path)), path, np.zeros(3))
+    return Boxes([Box(*box) for box in zip(own.xyxy, own.score > 0, own.label, strict=True)], path)

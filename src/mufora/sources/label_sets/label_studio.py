@@ -15,6 +15,7 @@ from mufora.sources.label_sets.labelled import (
     Boxes,
     Labelled,
     around,
+    ellipse,
     is_set,
     rotated,
     size_of,
@@ -45,7 +46,9 @@ def _task(task: dict[str, Any], path: Path, names: ClassNames) -> Labelled:
         regions = [own for value in task.values() if isinstance(value, list) for own in value]
     boxes, size = [], None
     for region in regions:
-        if isinstance(region, dict) and ("width" in region or "points" in region):
+        if isinstance(region, dict) and "rle" in region:
+            raise InputError(f"{path}: {image} has a brush mask, which is not read; export as COCO")
+        if isinstance(region, dict) and {"width", "points", "radiusX"} & region.keys():
             size = size_of(region["original_width"], region["original_height"])
             kinds = [own for key, own in region.items() if key.endswith("labels")]
             for label in kinds[0][:1] if kinds else ():  # Else another region holds the label.
@@ -57,6 +60,12 @@ def _pixels(region: dict[str, Any], size: tuple[int, int]) -> Any:
     scale = np.array(size * 2) / 100
     if "points" in region:
         return around(region["points"]) * scale
+    degrees = float(region.get("rotation") or 0)
+    if "radiusX" in region:
+        middle = np.array([region["x"], region["y"]], float) * scale[:2]
+        return ellipse(
+            middle, np.array([region["radiusX"], region["radiusY"]], float) * scale[:2], degrees
+        )
     x, y, width, height = (float(region[key]) for key in ("x", "y", "width", "height"))
     xyxy = np.array([x, y, x + width, y + height]) * scale
-    return rotated(xyxy, float(region.get("rotation") or 0), xyxy[:2])
+    return rotated(xyxy, degrees, xyxy[:2])

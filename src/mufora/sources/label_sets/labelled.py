@@ -44,6 +44,8 @@ class Boxes:
                 f"{self.origin}: its boxes are for {drawn[0]}x{drawn[1]} pixels, but {image} has "
                 f"{layout.size[0]}x{layout.size[1]}; export the labels with these images"
             )
+        if not self.relative and (xyxy % 1).any() and xyxy.max() <= 1.001:
+            raise InputError(f"{self.origin}: the boxes of {image} are shares; give them in pixels")
         xyxy = xyxy * (drawn * 2 if self.relative else 1)
         if drawn != layout.size:
             xyxy = _turned(xyxy, layout)
@@ -106,10 +108,17 @@ def around(points: Iterable[Any]) -> Array:
     return np.concatenate([corners.min(axis=0), corners.max(axis=0)])
 
 
-def rotated(xyxy: Any, degrees: float, pivot: Any) -> Any:
-    """Return the upright box around one that is turned clockwise."""
+def ellipse(middle: Array, radii: Array, degrees: float) -> Array:
+    sin, cos = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+    reach = np.hypot(radii[0] * np.array([cos, sin]), radii[1] * np.array([sin, cos]))
+    return np.concatenate([middle - reach, middle + reach])
+
+
+def rotated(xyxy: Any, degrees: float, pivot: Any = None) -> Any:
+    """Return the upright box around one that is turned clockwise, by default about its middle."""
     if not degrees % 360:
         return xyxy
+    pivot = np.reshape(xyxy, (2, 2)).mean(axis=0) if pivot is None else pivot
     sin, cos = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
     corners = np.array(xyxy)[[[0, 1], [2, 1], [2, 3], [0, 3]]] - pivot
     return around(corners @ [[cos, sin], [-sin, cos]] + pivot)

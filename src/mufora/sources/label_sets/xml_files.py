@@ -16,11 +16,14 @@ from mufora.sources.label_sets.labelled import (
     Boxes,
     Labelled,
     around,
+    ellipse,
     is_set,
     number,
     rotated,
     size_of,
 )
+
+_IGNORING = ("iscrowd", "is_crowd", "difficult", "ignore")
 
 
 @contextmanager
@@ -35,20 +38,19 @@ def read_voc(path: Path, names: ClassNames) -> Boxes:
     with _parsed(path) as root:
         if root.tag.lower() != "annotation":
             raise ValueError(f"it holds <{root.tag}>")
-        boxes = [
-            Box(
-                [
-                    number(note.findtext(f"bndbox/{s}", ""))
-                    for s in ("xmin", "ymin", "xmax", "ymax")
-                ],
-                not is_set(note.findtext("difficult")),
-                names.read(note.findtext("name", ""), path),
-            )
-            for note in root.iterfind("object")
-        ]
+        boxes = [_voc_box(note, path, names) for note in root.iterfind("object")]
         return Boxes(
             boxes, path, size_of(root.findtext("size/width"), root.findtext("size/height"))
         )
+
+
+def _voc_box(note: ElementTree.Element, path: Path, names: ClassNames) -> Box:
+    xyxy = [
+        number(note.findtext(f"bndbox/{side}", "")) for side in ("xmin", "ymin", "xmax", "ymax")
+    ]
+    degrees = note.findtext("attributes/attribute[name='rotation']/value") or 0  # CVAT's.
+    counts, label = not is_set(note.findtext("difficult")), note.findtext("name", "")
+    return Box(rotated(xyxy, number(degrees)), counts, names.read(label, path))
 
 
 def read_cvat(path: Path, names: ClassNames) -> list[Labelled] | None:
@@ -59,7 +61,7 @@ def read_cvat(path: Path, names: ClassNames) -> list[Labelled] | None:
             Labelled.of(
                 image.attrib["name"],
                 Boxes(
-                    [box for shape in image for box in _shape(shape, shape, path, names)],
+                    _image_boxes(image, path, names),
                     path,
                     size_of(image.get("width"), image.get("height")),
                 ),
@@ -67,6 +69,19 @@ def read_cvat(path: Path, names: ClassNames) -> list[Labelled] | None:
             for image in root.iterfind("image")
         ]
         return images or _video(root, path, names)
+
+
+def _image_boxes(image: ElementTree.Element, path: Path, names: ClassNames) -> list[Box]:
+    """The outlines of a group are the parts of one object."""
+    parts: dict[object, list[Box]] = defaultdict(list)
+    for shape in image:
+        group = shape.get("group_id", "0") if shape.tag in ("polygon", "mask") else "0"
+        for box in _shape(shape, shape, path, names):
+            parts[shape if group == "0" else (group, box.label)].append(box)
+    return [
+        own[0] if len(own) == 1 else own[0]._replace(xyxy=around(box.xyxy for box in own))
+        for own in parts.values()
+    ]
 
 
 def _video(root: ElementTree.Element, path: Path, names: ClassNames) -> list[Labelled]:
@@ -93,7 +108,7 @@ def _shape(
     shape: ElementTree.Element, owner: ElementTree.Element, path: Path, names: ClassNames
 ) -> list[Box]:
     """Tags, lines and points are no objects."""
-    values = shape.attrib
+    values, degrees = shape.attrib, number(shape.get("rotation", 0))
     if shape.tag == "box":
         xyxy = np.array([number(values[side]) for side in ("xtl", "ytl", "xbr", "ybr")])
     elif shape.tag == "polygon":
@@ -103,8 +118,12 @@ def _shape(
         xyxy = np.array([x, y, x + width, y + height])
     elif shape.tag == "ellipse":
         x, y, across, down = (number(values[key]) for key in ("cx", "cy", "rx", "ry"))
-        xyxy = np.array([x - across, y - down, x + across, y + down])
+        xyxy, degrees = ellipse(np.array([x, y]), np.array([across, down]), degrees), 0
+    elif shape.tag == "cuboid":
+        corners = [f"{side}{face}" for side in ("tl", "bl", "tr", "br") for face in "12"]
+        xyxy = around(number(values[axis + corner]) for corner in corners for axis in "xy")
     else:
         return []
-    xyxy = rotated(xyxy, number(values.get("rotation", 0)), (xyxy[:2] + xyxy[2:]) / 2)
-    return [Box(xyxy, True, names.read(owner.attrib["label"], path))]
+    flags = (own for own in shape.iterfind("attribute") if own.get("name", "").lower() in _IGNORING)
+    counts = not any(is_set(flag.text) for flag in flags)
+    return [Box(rotated(xyxy, degrees), counts, names.read(owner.attrib["label"], path))]

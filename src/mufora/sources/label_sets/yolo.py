@@ -90,4 +90,6 @@ def read_boxes(path: Path, scheme: Scheme, names: ClassNames) -> Boxes:
             if scheme.classes and key not in scheme.classes:
                 raise InputError(f"{where}: {scheme.origin} names no class {key}; add it")
             boxes.append(Box(xyxy, True, names.read(scheme.classes.get(key, key), path)))
-    return Boxes(boxes, path, relative=True)
+    # A line that is there twice counts once, as in Ultralytics.
+    distinct = {(box.label, *box.xyxy): box for box in boxes}
+    return Boxes(list(distinct.values()), path, relative=True)
