@@ -41,6 +41,14 @@ def yolo(data):
 
 
 @pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """An untrained YOLO, which reports something everywhere."""
+    from tiny_models import yolo
+
+    return yolo(tmp_path_factory.mktemp("tiny") / "tiny.pt")
+
+
+@pytest.fixture(scope="session")
 def standin(data, tmp_path_factory):
     """A tree in the archive's layout, from KITTI's images and MuFoRa's calibration and logs."""
     tree = tmp_path_factory.mktemp("standin") / "data"

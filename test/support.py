@@ -35,6 +35,7 @@ from mufora.weather.weather import Weather
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 STACK = ROOT / "test/ros/stack.py"
+HALL_MODEL = f"{ROOT}/test/hall_model.py:detect"
 LEFT_TOPIC = "/zed/zed_node/left/image_rect_color"
 FOUND = {"class": "person", "within_m": 10, "min_detection_rate": "75%"}
 START_NS, PERIOD_NS = 1_700_000_000_123_456_789, 100_000_000

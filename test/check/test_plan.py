@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from support import FOUND, ROOT, scenario
 
@@ -50,21 +52,26 @@ def test_a_refusal_names_the_line_that_mends_it(
 @pytest.mark.parametrize(
     ("folder", "requirement", "expected"),
     [
-        ("ohaze/hazy", FOUND, "has no labels"),
-        ("dawn_fog", FOUND, "no true distance"),
-        ("dawn_fog", {"max_latency_p99_ms": 100}, "realtime: true"),
-        ("dawn_fog", {"class": "car"}, "asks for nothing"),
-        ("dawn_fog", {"min_detection_rate": 95}, "0.95 or 95%"),
-        ("dawn_fog", {"min_detection_rate": "0,95"}, "0.95 or 95%"),
-        ("dawn_fog", {"min_detection_rate": "100%"}, "no number of targets shows 100%"),
-        ("dawn_fog", {"max_blind_gap_s": 1, "confidence": 0.9}, "add min_detection_rate"),
-        ("dawn_fog", FOUND | {"confidence": 0.3}, "not a score"),
-        ("dawn_fog", FOUND | {"whithin_m": 3}, "whithin_m: no such key"),
+        ("plain", FOUND, "has no labels"),
+        ("labelled", FOUND, "no true distance"),
+        ("labelled", {"max_latency_p99_ms": 100}, "realtime: true"),
+        ("labelled", {"class": "car"}, "asks for nothing"),
+        ("labelled", {"min_detection_rate": 95}, "0.95 or 95%"),
+        ("labelled", {"min_detection_rate": "0,95"}, "0.95 or 95%"),
+        ("labelled", {"min_detection_rate": "100%"}, "no number of targets shows 100%"),
+        ("labelled", {"max_blind_gap_s": 1, "confidence": 0.9}, "add min_detection_rate"),
+        ("labelled", FOUND | {"confidence": 0.3}, "not a score"),
+        ("labelled", FOUND | {"whithin_m": 3}, "whithin_m: no such key"),
     ],
 )
-def test_what_could_pass_by_accident_is_refused(mufora, data, folder, requirement, expected):
+def test_what_could_pass_by_accident_is_refused(mufora, folder, requirement, expected):
+    Path(folder).mkdir()
+    cv2.imwrite(f"{folder}/a.png", np.zeros((40, 40, 3), np.uint8))
+    if folder == "labelled":
+        Path("labelled/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+        Path("labelled/classes.txt").write_text("person")
     with pytest.raises(InputError, match=expected):
-        plan(scenario(data / folder, requirement=requirement))
+        plan(scenario(folder, requirement=requirement))
 
 
 def test_real_time_in_slow_motion_is_refused(mufora, square_bag):

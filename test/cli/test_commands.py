@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import ROOT, assert_same_rows, eventually, info, rows_written, table
+from support import HALL_MODEL, ROOT, assert_same_rows, eventually, info, rows_written, table
 
 from mufora.check.scenario import read_scenario
 from mufora.options import Options, read_parameters
@@ -88,20 +88,20 @@ def test_limits_hold_under_a_memory_cap(mufora, name, content, words, expected):
 
 
 @pytest.fixture(scope="module")
-def whole(yolo, tmp_path_factory):
+def whole(tmp_path_factory):
     import mufora
 
     return mufora.benchmark(
         "hall",
-        str(yolo),
+        HALL_MODEL,
         sequence="fog_10m,dry_light_10m",
         rain=20,
         out=tmp_path_factory.mktemp("whole"),
     ).folder
 
 
-def test_a_killed_run_resumes_to_the_same_rows_and_a_finished_one_is_safe(mufora, yolo, whole):
-    words = *SWEEP, "--model", yolo, "--out=run"
+def test_a_killed_run_resumes_to_the_same_rows_and_a_finished_one_is_safe(mufora, whole):
+    words = *SWEEP, "--model", HALL_MODEL, "--out=run"
     first = mufora.start(*words)
     rows_written("run", 10)
     first.kill()
@@ -130,12 +130,11 @@ def test_another_threshold_gives_a_whole_new_run_and_leaves_the_first(mufora, wh
     assert found.score[found.matched].min() >= 0.8
     hits = [table(f, "summary").found.sum() for f in ("strict", "run")]
     assert table("strict", "labels").matched.sum() == hits[0] < hits[1]
-    assert "lower --min-score" in mufora.refuses("report", "run", "--threshold=0.01")
 
 
-def test_ray_gives_the_same_rows_though_a_worker_is_killed(mufora, yolo, whole):
+def test_ray_gives_the_same_rows_though_a_worker_is_killed(mufora, whole):
     pytest.importorskip("ray")
-    driver = mufora.start(*SWEEP, "--model", yolo, "--out=run", "--workers=2")
+    driver = mufora.start(*SWEEP, "--model", HALL_MODEL, "--out=run", "--workers=2")
     rows_written("run", 1)
     family = psutil.Process(driver.pid).children(recursive=True)
     listening = {

@@ -122,7 +122,7 @@ sys.addaudithook(watch)
 """
 
 
-def test_a_run_with_cached_weights_contacts_no_host(mufora, yolo, tmp_path, monkeypatch):
+def test_a_run_with_cached_weights_contacts_no_host(mufora, tiny, tmp_path, monkeypatch):
     find_weights("detr")
     (tmp_path / "sitecustomize.py").write_text(WATCHED)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), os.pathsep)
@@ -131,7 +131,7 @@ def test_a_run_with_cached_weights_contacts_no_host(mufora, yolo, tmp_path, monk
     probe = mufora.spawn("-c", "import socket; socket.socket().connect_ex(('127.0.0.1', 9))")
     assert "NETWORK" in mufora.finish(probe, 1)
     assert "NETWORK" not in mufora(
-        "benchmark", "--sequence=dry_light_10m", "--frames=1", "--model=detr", "--model", yolo
+        "benchmark", "--sequence=dry_light_10m", "--frames=1", "--model=detr", "--model", tiny
     )
 
 

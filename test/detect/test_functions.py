@@ -128,6 +128,8 @@ def test_a_lesser_class_that_the_model_lacks_is_named_and_not_scored(tmp_path):
     assert 'Not tested, as a model has no such class: "car"' in closing_text(analysis)
     with pytest.raises(InputError, match='no class "car"'):
         analysis.run.judged_with(classes=("car",))
+    with pytest.raises(InputError, match="lower --min-score"):
+        analysis.run.judged_with(threshold=0.01)
 
 
 def test_a_run_that_scored_nothing_is_no_success(mufora):

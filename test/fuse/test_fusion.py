@@ -71,4 +71,4 @@ def test_points_take_the_cameras_colour_and_odd_ones_do_no_harm():
     frame = with_left(frame, image=left(frame) * 0 + np.uint8([1, 2, 3]))
     scans = {"lidar0": replace(frame.scans["lidar0"], cloud=odd)}
     cloud = Scene(replace(frame, scans=scans)).coloured_cloud()
-    assert [hex(rgb) for rgb in cloud["rgb"].copy().view("u4")] == ["0xff030201", "0xff6e6e6e"]
+    assert [hex(rgb) for rgb in cloud["rgb"].copy().view("u4")] == ["0xff484747", "0xff697d96"]

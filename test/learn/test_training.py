@@ -33,7 +33,8 @@ def untrained_rcnn(path):
 @pytest.mark.parametrize(
     ("family", "size", "epochs"), [("yolo", 160, 12), ("detr", 128, 4), ("rcnn", 96, 3)]
 )
-def test_each_family_learns_and_loads_on_the_tuned_engine(yolo, tmp_path, family, size, epochs):
+def test_each_family_learns_and_loads_on_the_tuned_engine(request, tmp_path, family, size, epochs):
+    yolo = request.getfixturevalue("yolo") if family == "yolo" else None
     model = {"yolo": yolo, "detr": "detr"}.get(family) or untrained_rcnn(tmp_path / "start.pth")
     options = Options.load(model=model, fog=25, out=tmp_path / "out", **TWO_SCENES)
     folder = finetune(options, Mix(0.5, 1, replace=False), Schedule(epochs, 2, size, 0))
@@ -50,12 +51,12 @@ def test_each_family_learns_and_loads_on_the_tuned_engine(yolo, tmp_path, family
     assert found.score.max() == pytest.approx(float(plain[0, 4].max()), abs=1e-3)
 
 
-def test_a_killed_training_resumes(mufora, yolo):
+def test_a_killed_training_resumes(mufora, tiny):
     words = (
         "finetune",
         "--sequence=dry_light_5m,dry_light_10m",
         "--model",
-        yolo,
+        tiny,
         "--size=128",
         "--epochs=12",
         "--out=out",
@@ -121,7 +122,7 @@ def test_one_viewpoint_needs_a_clear_recording_to_estimate_beta(tmp_path):
         Options.load(out=tmp_path / "b", **options), defog.Fitting(300, 30, "auto")
     )
     assert found["beta_from"] == "clear recording"
-    assert [view["visibility_m"] for view in found["views"]] == pytest.approx([8, 100], rel=0.35)
+    assert [view["visibility_m"] for view in found["views"]] == pytest.approx([100, 8], rel=0.35)
     with pytest.raises(InputError, match="has no fog"):
         defog.defog(Options.load(out=tmp_path / "c", frames=1), defog.Fitting(1, 30, "auto"))
 
@@ -132,7 +133,7 @@ def test_learned_fog_moves_toward_the_foggy_images(tmp_path):
     used, clear = Options.load(fog=tmp_path), hall_frame("dry_light_20m")
     (made,), real = (
         Stages.of(used).apply(clear, variants(used)),
-        left(hall_frame("fog_20m", 15)).astype(float),
+        left(hall_frame("fog_20m", 14)).astype(float),
     )
     assert np.abs(left(made) - real).mean() < 0.95 * np.abs(left(clear) - real).mean()
     assert (made.conditions.weather, made.conditions.visibility_m, made.labels) == (

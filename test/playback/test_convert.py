@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from itertools import count
 
 import numpy as np
 import pytest
@@ -7,9 +8,11 @@ import yaml
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Writer
 from support import LEFT_TOPIC, eventually, left, source, squares, write_bag
 
 from mufora.errors import InputError
+from mufora.messages import cdr
 from mufora.options import Options
 from mufora.playback.playlist import Playlist
 from mufora.playback.profile import load_profile
@@ -88,7 +91,7 @@ def test_coco_output_is_a_source_again(mufora, data, tmp_path):
 
 def test_an_interrupted_bag_never_appears(mufora, tmp_path):
     converting = mufora.start("convert", "hall")
-    eventually(lambda: list(tmp_path.glob("bags/.*/hall/*.mcap")))
+    eventually(lambda: list(tmp_path.glob("bags/.*/hall_0/*.mcap")))
     assert not (tmp_path / "bags/hall").exists()
     converting.terminate()
     mufora.finish(converting, 130)
@@ -118,3 +121,18 @@ def test_a_users_profile_changes_only_what_it_names(tmp_path):
     (tmp_path / "bad.yaml").write_text("lidar: {topic: /points}\n")
     with pytest.raises(InputError, match="merge_in"):
         load_profile(str(tmp_path / "bad.yaml"))
+
+
+def test_sequences_stay_apart_where_frame_infos_are_lost(square_bag, tmp_path):
+    with AnyReader([square_bag]) as reader, Writer(tmp_path / "bag", version=8) as writer:
+        ends = {
+            c.topic: writer.add_connection(c.topic, c.msgtype, typestore=cdr.store())
+            for c in reader.connections
+        }
+        infos = count()
+        for own, stamp_ns, raw in reader.messages():
+            if own.topic != "/mufora/conditions" or next(infos) not in (2, 6):
+                writer.write(ends[own.topic], stamp_ns, raw)
+    opened = source(tmp_path / "bag")
+    assert [(s.name, len(s.indices)) for s in opened.sequences] == [("dry", 5), ("fog", 5)]
+    assert any("left out in 2 places" in problem for problem in opened.problems)

@@ -7,7 +7,18 @@ from xml.etree import ElementTree
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseArray
-from support import FOUND, ROOT, START_NS, info, scenario, squares, table, with_topic, write_bag
+from support import (
+    FOUND,
+    HALL_MODEL,
+    ROOT,
+    START_NS,
+    info,
+    scenario,
+    squares,
+    table,
+    with_topic,
+    write_bag,
+)
 from vision_msgs.msg import Detection2DArray
 
 from mufora.messages import cdr
@@ -98,10 +109,10 @@ def test_real_time_counts_drops_as_failures(mufora, dry_bag):
     assert "4 frames dropped" in failures("run")[0]
 
 
-def test_a_model_takes_the_stacks_place(mufora, dry_bag, yolo):
-    said = mufora("check", scenario(dry_bag, "crash"), "--model", yolo, "--out=run", code=1)
+def test_a_model_takes_the_stacks_place(mufora, dry_bag):
+    said = mufora("check", scenario(dry_bag, "crash"), "--model", HALL_MODEL, "--out=run", code=1)
     assert "found 0 of 6" in said
-    assert set(table("run").model) == {yolo.stem}
+    assert set(table("run").model) == {"hall_model.py:detect"}
     assert not Path("run/stack.log").exists()
 
 

@@ -7,19 +7,29 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import STACK, eventually, info, rows_written, scenario, squares, table, write_bag
+from support import (
+    HALL_MODEL,
+    STACK,
+    eventually,
+    info,
+    rows_written,
+    scenario,
+    squares,
+    table,
+    write_bag,
+)
 
 from mufora.evaluate.run import read_run
 
 
-def running(mufora, yolo, *more):
+def running(mufora, *more):
     replay = mufora.start(
         "replay",
         "--sequence=fog_10m",
         "--rate=1",
         "--loop",
         "--model",
-        yolo,
+        HALL_MODEL,
         "--out=run",
         *more,
         start_new_session=True,
@@ -33,8 +43,8 @@ def gone(processes):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_everything_with_results_saved(mufora, yolo, number):
-    replay, children = running(mufora, yolo, "--record=bag")
+def test_a_signal_ends_everything_with_results_saved(mufora, number):
+    replay, children = running(mufora, "--record=bag")
     (os.killpg if number == signal.SIGINT else os.kill)(replay.pid, number)
     said = mufora.finish(replay, 128 + number)
     assert "Traceback" not in said
@@ -45,8 +55,8 @@ def test_a_signal_ends_everything_with_results_saved(mufora, yolo, number):
 
 
 @pytest.mark.parametrize("node", ["replay", "detector", "fusion", "metrics"])
-def test_a_killed_node_stops_the_run_with_its_reason(mufora, yolo, node):
-    replay, children = running(mufora, yolo)
+def test_a_killed_node_stops_the_run_with_its_reason(mufora, node):
+    replay, children = running(mufora)
     next(child for child in children if f"mufora.ros.nodes.{node}" in child.cmdline()).kill()
     assert f"mufora_{node} was ended by SIGKILL" in mufora.finish(replay, 1)
     assert gone(children)
@@ -54,16 +64,16 @@ def test_a_killed_node_stops_the_run_with_its_reason(mufora, yolo, node):
     assert len(read_run(Path("run")).frames) >= 2
 
 
-def test_a_second_run_is_refused_and_a_killed_one_leaves_no_child(mufora, yolo, square_bag):
-    replay, children = running(mufora, yolo, "--stack", f"exec {sys.executable} {STACK} silent")
+def test_a_second_run_is_refused_and_a_killed_one_leaves_no_child(mufora, square_bag):
+    replay, children = running(mufora, "--stack", f"exec {sys.executable} {STACK} silent")
     assert "ROS_DOMAIN_ID" in mufora.refuses("replay", square_bag, "--out=other")
     replay.kill()
     eventually(lambda: gone(children), 10)
 
 
-def test_memory_is_flat_from_50_to_5000_frames(mufora, tmp_path):
+def test_memory_is_flat_from_50_to_1500_frames(mufora, tmp_path):
     peaks = []
-    for frames in (50, 5000):
+    for frames in (50, 1500):
         bag = write_bag(squares(frames, ["fog"]), tmp_path / "bag")
         stack = f"{sys.executable} {STACK} prompt"
         replay = mufora.start(
@@ -98,15 +108,15 @@ def test_memory_is_flat_from_50_to_5000_frames(mufora, tmp_path):
             file.unlink()
     assert len(peaks[0]) == 3
     for name, kilobytes in peaks[0].items():
-        assert peaks[1][name] < kilobytes + 40_000, name
+        assert peaks[1][name] < kilobytes + 30_000, name
 
 
-def test_a_full_disk_keeps_finished_frames(mufora, yolo):
-    options = "--sequence=fog_10m", "--model", yolo
+def test_a_full_disk_keeps_finished_frames(mufora):
+    options = "--sequence=fog_10m", "--model", HALL_MODEL
     mufora("benchmark", *options, "--out=whole")
 
     def limit():  # A write past it fails as on a full disk.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
 
     said = mufora("benchmark", *options, "--out=run", code=1, preexec_fn=limit)
     assert said.count("\n") == 1

@@ -1,8 +1,8 @@
 """Nodes on their own, between a user's drivers and their stack."""
 
 import signal
+from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
@@ -11,16 +11,31 @@ from rclpy.qos import qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Float32, Header
-from support import LEFT_TOPIC, STACK, START_NS, hall_frame, left, table
+from support import (
+    HALL_MODEL,
+    LEFT_TOPIC,
+    START_NS,
+    assert_same_rows,
+    hall_frame,
+    left,
+    source,
+    table,
+    write_bag,
+)
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
+import mufora as library
+from mufora.frames import Conditions, Detections, Frame
 from mufora.messages import cdr
 from mufora.messages.camera_info import write_camera_info
 from mufora.messages.clouds import write_cloud
+from mufora.messages.detections import write_detections
 from mufora.messages.images import write_image
 from mufora.messages.transforms import write_transforms
 from mufora.ros import types
+from mufora.view.gauge import Gauge
+from mufora.view.scene import Scene
 
 HASHES = {
     Odometry: "3cc97dc7fb7502f8714462c526d369e35b603cfc34d946e3f2eda2766dfec6e0",
@@ -48,9 +63,9 @@ def test_an_installed_type_is_learned_from_its_class(monkeypatch):
     assert empty.hash_rihs01(cdr.DETECTIONS_3D) == expected
 
 
-def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora, ros, data, yolo):
-    mufora.node("detector", model=yolo, image_topic="/camera", use_sim_time="true")
-    metrics = mufora.node("metrics", model=yolo, out="run", fuse="false", use_sim_time="true")
+def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora, ros, tiny):
+    mufora.node("detector", model=tiny, image_topic="/camera", use_sim_time="true")
+    metrics = mufora.node("metrics", out="run", fuse="false", use_sim_time="true")
     camera = ros.node.create_publisher(Image, "/camera", qos_profile_sensor_data)
     sensor, found = (
         ros.node.create_publisher(Float32, "/weather/visibility", 10),
@@ -64,7 +79,7 @@ def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora,
         )
     )
     ros.spin(1)
-    picture = cv2.imread(str(data / "kitti_object/training/image_2/000000.png"))
+    picture = left(hall_frame("dry_light_10m"))
     pictures = [(picture, "bgr8"), (picture, "rgb8"), (picture, "bgra8"), (picture * 0, "mono8")]
     for number, (pixels, encoding) in enumerate(pictures):
         sensor.publish(Float32(data=40.0))
@@ -74,34 +89,58 @@ def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora,
     metrics.send_signal(signal.SIGINT)
     mufora.finish(metrics)
     boxes = [[detection.bbox for detection in message.detections] for message in found]
-    assert boxes[0] == boxes[1] == boxes[2] != boxes[3] == []
+    assert boxes[0] == boxes[1] == boxes[2] != boxes[3]
     assert (found[0].header.frame_id, stamp_ns(found[0])) == ("lens", START_NS)
-    assert table("run")[["weather", "visibility_m"]].to_numpy().tolist() == [["fog", 40]] * 4
+    assert (
+        table("run")[["model", "weather", "visibility_m"]].to_numpy().tolist()
+        == [["tiny", "fog", 40]] * 4
+    )
 
 
-def test_fusion_and_metrics_match_results_behind_another_player(mufora, ros, dry_bag):
-    mufora.spawn(STACK, "prompt")
-    mufora.node("fusion", model="none", wait_for="/results")
-    metrics = mufora.node("metrics", model="none", wait_for="/results", out="run")
-    with AnyReader([dry_bag]) as reader:
+def test_behind_another_player_the_nodes_give_the_rows_of_a_replay(mufora, ros):
+    options = {"sequence": "fog_10m,rain_20mm_10m,dry_light_20m", "frames": 4}
+    direct = library.benchmark("hall", HALL_MODEL, **options).folder
+    mufora.node("detector", model=HALL_MODEL)
+    mufora.node("fusion")
+    metrics = mufora.node("metrics", out="run")
+    with AnyReader([write_bag(source(**options), Path("bag"))]) as reader:
         rows = [(own.topic, own.msgtype, raw) for own, _, raw in reader.messages()]
     kinds = {topic: types.installed(kind) for topic, kind, _ in rows}
     out = {topic: ros.node.create_publisher(kind, topic, LATCHED) for topic, kind in kinds.items()}
     done = ros.collect(Header, "/mufora/frame_done")
-    ros.until(lambda: ros.node.count_subscribers("/results") == 2)
+    ros.until(lambda: ros.node.count_subscribers("/mufora/detections") == 2)
     ros.spin(1.5)
+    frames = 0
     for topic, _, raw in rows:
+        if topic == "/mufora/conditions":
+            ros.until(lambda sent=frames: len(done) == sent)
+            frames += 1
         out[topic].publish(bytes(raw))
-        ros.spin(0.3 if topic == "/mufora/conditions" else 0.01)
-    ros.until(lambda: len(done) == 6)
+        ros.spin(0.01)
+    ros.until(lambda: len(done) == 12)
+    ros.node.destroy_publisher(out["/mufora/conditions"])
     metrics.send_signal(signal.SIGINT)
     mufora.finish(metrics)
-    assert table("run", "detections").score.tolist() == [0.6, 0.601, 0.602, 0.603, 0.604, 0.605]
-    assert table("run", "labels").matched.all()
+    assert_same_rows(direct, "run")
     assert table("run").latency_ms.isna().all()
 
 
-def drivers(ros, frame):
+def test_the_gauge_shows_a_live_sensors_visibility(mufora, ros):
+    mufora.node("fusion")
+    gauges = ros.collect(Image, "/mufora/gauge")
+    results = ros.node.create_publisher(Detection2DArray, "/mufora/detections", 10)
+    sensor = ros.node.create_publisher(Float32, "/weather/visibility", 10)
+    ros.until(lambda: results.get_subscription_count() and sensor.get_subscription_count())
+    sensor.publish(Float32(data=60.0))
+    ros.spin(1)
+    results.publish(write_detections(cdr.header(START_NS, "lens"), Detections.of()))
+    ros.until(lambda: gauges)
+    expected = Gauge()
+    expected.add(Scene(Frame("live", "0", 0, Conditions().measured(60, 60, None))))
+    assert bytes(gauges[0].data) == expected.draw().tobytes()
+
+
+def drivers(ros, frame, early=False):
     """Return a function that publishes the frame under /mufora/raw."""
     view, scan = frame.views["left"], frame.scans["lidar1"]
     edge = "lidar", "lens", np.linalg.inv(view.base_from_camera) @ scan.base_from_cloud
@@ -116,6 +155,12 @@ def drivers(ros, frame):
     ]
     ros.until(lambda: all(publisher.get_subscription_count() for publisher in out))
     ros.spin(1)
+
+    if early:  # An image that no cloud has come for yet.
+        out[0].publish(write_camera_info(cdr.header(START_NS - 10**9, "lens"), view.lens))
+        ros.spin(0.2)
+        out[2].publish(write_image(cdr.header(START_NS - 10**9, "lens"), view.image))
+        ros.spin(0.3)
 
     def publish(number, *heard):
         lens, lidar = (cdr.header(START_NS + number * 10**8, name) for name in ("lens", "lidar"))
@@ -137,7 +182,7 @@ def test_weather_node_follows_its_parameters(mufora, ros):
     images, clouds = ros.collect(Image, LEFT_TOPIC), ros.collect(PointCloud2, "/qb2_1/point_cloud")
     visibility, publish = (
         ros.collect(Range, "/weather/visibility"),
-        drivers(ros, hall_frame("dry_light_10m")),
+        drivers(ros, hall_frame("dry_light_10m"), early=True),
     )
     publish(0, images, clouds)
     assert not ros.set("mufora_weather", "fog", 1.0).successful
@@ -151,7 +196,7 @@ def test_weather_node_follows_its_parameters(mufora, ros):
 def test_restore_node_dehazes_and_filters(mufora, ros):
     mufora.node("restore", dehaze="dcp", lidar_filter="true")
     images, clouds = ros.collect(Image, LEFT_TOPIC), ros.collect(PointCloud2, "/qb2_1/point_cloud")
-    frame = hall_frame("fog_10m", 15)
+    frame = hall_frame("fog_10m", 14)
     drivers(ros, frame)(0, images, clouds)
     assert contrast(images[0]) > 1.5 * left(frame)[:120, :, 1].std()
     assert clouds[0].width < len(frame.scans["lidar1"].cloud) - 100

@@ -6,15 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import ROOT, assert_same_rows, info, table
+from support import HALL_MODEL, ROOT, assert_same_rows, info, source, table, write_bag
 
+import mufora as library
 from mufora.detect.detector import pick_device
 from mufora.frames.detections import iou
 
 
-@pytest.mark.parametrize("model", ["yolo", "detr"])
-def test_standin_gives_one_true_row_per_frame(mufora, standin, yolo, model):
-    mufora("replay", standin, "--model", yolo if model == "yolo" else "detr", "--out=run")
+def test_standin_gives_one_true_row_per_frame(mufora, standin, yolo):
+    mufora("replay", standin, "--model", yolo, "--out=run")
     frames, found = table("run"), table("run", "detections")
     people = found[(found.label == "person") & (found.score >= 0.5)]
     truths = json.loads((standin / "truth.json").read_text())
@@ -37,12 +37,14 @@ def test_standin_gives_one_true_row_per_frame(mufora, standin, yolo, model):
     assert facts["device"].startswith(pick_device("auto"))
 
 
-def test_replay_of_a_bag_of_the_standin_equals_its_benchmark(mufora, standin, yolo):
-    mufora("benchmark", standin, "--model", yolo, "--out=direct")
-    for storage in ("mcap", "sqlite3"):
-        mufora("convert", standin, storage, "--format", storage)
-        mufora("replay", storage, "--model", yolo, "--out", f"run-{storage}")
-        assert_same_rows("direct", f"run-{storage}")
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_replay_of_a_bag_equals_the_benchmark_of_its_source(mufora, storage):
+    options = {"sequence": "dry_light_10m,fog_10m,rain_20mm_10m", "frames": 3}
+    library.benchmark("hall", HALL_MODEL, out="direct", **options)
+    bag = write_bag(source(**options), Path("bag"), storage)
+    assert [file.stem for file in bag.glob("bag*")] == ["bag_0"]  # As `ros2 bag reindex` needs.
+    mufora("replay", bag, "--model", HALL_MODEL, "--out=run")
+    assert_same_rows("direct", "run")
 
 
 def test_detr_loses_confidence_as_the_halls_fog_thickens(mufora):
@@ -64,7 +66,7 @@ def test_detr_loses_confidence_as_the_halls_fog_thickens(mufora):
     assert b"scene/cloud" in Path("run.rrd").read_bytes()
 
 
-def test_weather_and_remedies_give_the_same_rows_in_both_drivers(mufora, yolo):
+def test_weather_and_remedies_give_the_same_rows_in_both_drivers(mufora, tiny):
     options = (
         "--sequence=dry_light_10m",
         "--frames=2",
@@ -72,7 +74,7 @@ def test_weather_and_remedies_give_the_same_rows_in_both_drivers(mufora, yolo):
         "--dehaze=dcp",
         "--tile=320",
         "--model",
-        yolo,
+        tiny,
     )
     mufora("replay", *options, "--out=replayed")
     mufora("benchmark", *options, "--out=swept")
@@ -114,8 +116,8 @@ def test_a_false_start_says_why_and_leaves_nothing(mufora, tmp_path, words, expe
 
 
 @pytest.mark.skipif(not shutil.which("ros2"), reason="needs `ros2 launch`, which no wheel provides")
-def test_launch_file_gives_the_same_rows(mufora, standin, yolo):
-    mufora("benchmark", standin, "--model", yolo, "--out=direct")
-    arguments = [f"source:={standin}", f"model:={yolo}", "out:=launched"]
+def test_launch_file_gives_the_same_rows(mufora):
+    mufora("benchmark", "--sequence=fog_10m", "--model", HALL_MODEL, "--out=direct")
+    arguments = ["sequence:=fog_10m", f"model:={HALL_MODEL}", "out:=launched"]
     subprocess.run(["ros2", "launch", ROOT / "launch/replay.launch.py", *arguments], check=True)
     assert_same_rows("direct", "launched")

@@ -190,7 +190,7 @@ def test_everything_in_the_rviz_layout_is_published(mufora, ros):
         ros.collect(TFMessage, "/tf_static", LATCHED),
         ros.collect(Detection3DArray, "/mufora/detections_3d"),
     )
-    ros.follow(mufora.start("replay", "--sequence=fog_10m", "--start-offset=11.5", "--out=run"))
+    ros.follow(mufora.start("replay", "--sequence=fog_10m", "--playback-duration=0.1", "--out=run"))
     tree = Transforms()
     add_message(tree, serialize_message(transforms[0]), static=True)
     for topic, messages in heard.items():
@@ -201,7 +201,7 @@ def test_everything_in_the_rviz_layout_is_published(mufora, ros):
     markers = heard["/mufora/markers"][0].markers
     assert markers[0].action == markers[0].DELETEALL
     assert np.hypot(markers[1].points[5].x, markers[1].points[5].y) == pytest.approx(100)
-    assert any(re.fullmatch(r"person [\d.]+ 10\.[01] m", marker.text) for marker in markers)
+    assert any(re.fullmatch(r"person\n10m", marker.text) for marker in markers)
     person = next(d for d in solids[0].detections if d.results[0].hypothesis.class_id == "person")
     assert person.bbox.size.z == pytest.approx(1.8, abs=0.1)
 

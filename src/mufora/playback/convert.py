@@ -34,6 +34,7 @@ def to_bag(source: Source, options: Options, path: Path, storage: str) -> list[s
     profile = options.player.profile
     profiles = [] if source.kind == "bag" and profile == "auto" else [load_profile(profile)]
     playlist, problems = Playlist(source, options, profiles), list[str]()
+    playlist.counts_points = True  # For nodes that get the bag from another player.
     kinds, notes = playlist.topics, tuple(note.rstrip(".") for note in playlist.weather_notes())
     with write_bag(path, storage) as bag, Progress(len(playlist.timeline)) as progress:
         for step in playlist.steps(playlist.timeline.slots()):

@@ -82,6 +82,8 @@ class Fusion(Node):
             if results.matcher.scored or self._viewers or options.output.viewer == "rviz" or own:
                 self._sensors.add(*self._replayed or ())
                 self.wait(lambda: self._sensors.types.keys() >= set(self._replayed or ()))
+        else:
+            self.polls.append(self._follow_player)
         # A replay takes this publisher as the sign that we will miss nothing.
         self._ranges = self.publisher(topics.RANGES, cdr.CLOUD, 100)
         super().run()
@@ -106,6 +108,14 @@ class Fusion(Node):
             self._replayed = facts["sensors"]
             if self._ranges:  # We were started alone, and before the replay.
                 self._sensors.add(*facts["sensors"])
+
+    def _follow_player(self) -> None:
+        """Its first frame's clouds come right behind the message that names them."""
+        if self._answers.replayed or not self.publishers_of(topics.CONDITIONS):
+            return
+        for topic, types in self.ros.get_topic_names_and_types():
+            if types[0] in (*cdr.IMAGES, cdr.CLOUD) and not topic.startswith("/mufora/"):
+                self._sensors.add(topic)
 
     def _follow_inputs(self, info: FrameInfo) -> None:
         """For a bag of ours that another tool plays."""
