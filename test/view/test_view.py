@@ -38,7 +38,7 @@ def test_only_missed_targets_are_red():
     lost = scene([0.9, 0.2, 0.9])
     pixels = red(draw_cameras(lost))
     assert [*pixels.min(axis=0)[::-1], *pixels.max(axis=0)[::-1]] == pytest.approx(
-        lost.frame.labels["left"].xyxy[1], abs=2
+        lost.frame.labels["left"].xyxy[1], abs=5
     )
     ((place, range_m),) = lost.missed_places()
     assert (place[0], range_m) == pytest.approx((10, 10.2), abs=0.3)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mufora.frames import Conditions, Detections, Frame, Image
+from mufora.frames.detections import area
 from mufora.view.scene import Scene, caption
 
 Colour = tuple[int, int, int]
@@ -15,6 +16,9 @@ _CLASS_BGR = {"person": (60, 220, 255), "car": (255, 190, 70), "sports ball": (2
 _OTHER_BGR = [(130, 230, 130), (110, 160, 255), (230, 230, 120), (240, 160, 190)]
 INK, PAPER, MISSED = (25, 22, 20), (255, 255, 255), (60, 60, 255)
 _MOSAIC_WIDTH, _WIDTH_AT_SCALE_1 = 1920, 720
+_OUTWARD = np.array([-1, -1, 1, 1])
+_MOST_TAGS = 8
+"""More would hide the picture."""
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -97,11 +101,16 @@ def draw_overlay(
     is_among_others = bool(scale)
     scale = scale or max(1.0, image.shape[1] / _WIDTH_AT_SCALE_1)
     shown, tags = found[found.score >= threshold], list[tuple[int, int, int, str, Colour]]()
-    for x1, y1, x2, y2 in _pixels(labels):
+    # Outside the box, since a detection of another class may lie right on it.
+    for x1, y1, x2, y2 in _pixels(replace(labels, xyxy=labels.xyxy + 3 * scale * _OUTWARD)):
         cv2.rectangle(image, (x1, y1), (x2, y2), labels_colour, round(1.4 * scale))
+    largest = np.argsort(-area(shown.xyxy), kind="stable")[:_MOST_TAGS]
     # From the right, so that a line down to a lower tag passes no tag on its way.
     for index, (x1, y1, x2, y2) in sorted(enumerate(_pixels(shown)), key=lambda box: -box[1][0]):
         colour, text = class_bgr(shown.label[index]), caption(shown, index)
+        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, round(1.4 * scale))
+        if index not in largest:
+            continue
         # Below the box, as MuFoRa's targets stand at the top of the image.
         (width, height), top = _extent(text, scale), y2 + 2
         x = min(x1 - 1, image.shape[1] - width)
@@ -110,7 +119,6 @@ def draw_overlay(
         ):
             top += 1
         tags.append((x, x + width, top, text, colour))
-        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, round(1.4 * scale))
         cv2.line(image, (x1 - 1, y2), (x1 - 1, top), colour)
     for x, _, top, text, colour in tags:
         tag(image, text, x, top, colour, INK, scale)
