@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
 from observer import LATCHED, stamp_ns
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Float32, Header
 from support import (
     HALL_MODEL,
     LEFT_TOPIC,
+    ROOT,
     START_NS,
     assert_same_rows,
     hall_frame,
@@ -97,32 +98,52 @@ def test_detector_and_metrics_on_a_live_camera_with_a_plain_float_sensor(mufora,
     )
 
 
-def test_behind_another_player_the_nodes_give_the_rows_of_a_replay(mufora, ros):
-    options = {"sequence": "fog_10m,rain_20mm_10m,dry_light_20m", "frames": 4}
-    direct = library.benchmark("hall", HALL_MODEL, **options).folder
-    mufora.node("detector", model=HALL_MODEL)
-    mufora.node("fusion")
-    metrics = mufora.node("metrics", out="run")
-    with AnyReader([write_bag(source(**options), Path("bag"))]) as reader:
+def play(ros, bag, readers):
+    """As another player does, which waits for nobody."""
+    with AnyReader([bag]) as reader:
         rows = [(own.topic, own.msgtype, raw) for own, _, raw in reader.messages()]
     kinds = {topic: types.installed(kind) for topic, kind, _ in rows}
-    out = {topic: ros.node.create_publisher(kind, topic, LATCHED) for topic, kind in kinds.items()}
-    done = ros.collect(Header, "/mufora/frame_done")
-    ros.until(lambda: ros.node.count_subscribers("/mufora/detections") == 2)
-    ros.spin(1.5)
-    frames = 0
+    qos = QoSProfile(depth=100, durability=LATCHED.durability)
+    out = {topic: ros.node.create_publisher(kind, topic, qos) for topic, kind in kinds.items()}
+    ros.until(lambda: out["/mufora/conditions"].get_subscription_count() == readers)
+    ros.spin(2)
     for topic, _, raw in rows:
-        if topic == "/mufora/conditions":
-            ros.until(lambda sent=frames: len(done) == sent)
-            frames += 1
         out[topic].publish(bytes(raw))
-        ros.spin(0.01)
-    ros.until(lambda: len(done) == 12)
-    ros.node.destroy_publisher(out["/mufora/conditions"])
+        ros.spin(0.25 if topic == "/mufora/conditions" else 0.005)
+    return sum(topic == "/mufora/conditions" for topic, _, _ in rows)
+
+
+@pytest.mark.parametrize("rig", ["hall", "three cameras"])
+def test_behind_another_player_the_nodes_give_the_rows_of_a_replay(mufora, ros, drive_bag, rig):
+    model, options = HALL_MODEL, {"sequence": "fog_10m,rain_20mm_10m,dry_light_20m", "frames": 3}
+    if rig != "hall":
+        model, options = (
+            f"{ROOT}/test/vehicle.py:find_things",
+            {"path": drive_bag, "labels": "/truth"},
+        )
+    bag = write_bag(source(**options), Path("bag"))
+    direct = library.benchmark(bag, model).folder
+    mufora.node("detector", model=model)
+    mufora.node("fusion")
+    frames = play(ros, bag, readers=2)
+    done = ros.collect(Header, "/mufora/frame_done")
+    metrics = mufora.node("metrics", out="run")  # So late that it gets all frames at once.
+    ros.until(lambda: len(done) == frames)
     metrics.send_signal(signal.SIGINT)
     mufora.finish(metrics)
     assert_same_rows(direct, "run")
     assert table("run").latency_ms.isna().all()
+
+
+def test_frames_that_nobody_answers_are_misses_behind_another_player(mufora, ros, dry_bag):
+    ros.node.create_publisher(Detection2DArray, "/results", 1)
+    metrics = mufora.node("metrics", model="none", wait_for="/results", fuse="false", out="run")
+    done = ros.collect(Header, "/mufora/frame_done")
+    frames = play(ros, dry_bag, readers=1)
+    ros.until(lambda: len(done) == frames)
+    metrics.send_signal(signal.SIGINT)
+    mufora.finish(metrics)
+    assert table("run").status.tolist() == ["unanswered"] * 6
 
 
 def test_the_gauge_shows_a_live_sensors_visibility(mufora, ros):

@@ -72,6 +72,11 @@ def test_a_miss_is_plotted_farther_right_in_thicker_fog():
     assert column(500) + 100 < column(50) < column(10) - 100
 
 
+def test_results_are_shown_under_their_new_names():
+    renamed = scene([0.9] * 3).renamed(ClassNames(("car=vehicle",)).rename)
+    assert "vehicle" in renamed.detections("left").label
+
+
 def test_labels_in_a_row_do_not_cover_each_other():
     labels = [(np.array([10.0, y, 1]), "person\n10m", MISSED) for y in (0, 0.3, 0.6, 9)]
     places = [place for _, (place, _, _) in apart(labels, 0.5)]

@@ -136,4 +136,5 @@ class Scorer:
         rows = [rows_of(outcome, scoring, self._names) for outcome in outcomes]
         is_shown = self._makes_video and model != NO_MODEL
         targets = scored_targets(outcomes, scoring, self._names) if is_shown else {}
-        return Scored(rows, Scene(frame, fused, [], scoring.threshold, targets))
+        scene = Scene(frame, fused, [], scoring.threshold, targets)
+        return Scored(rows, scene.renamed(self._names.rename) if is_shown else scene)

@@ -13,7 +13,7 @@ from mufora.evaluate.model_error import (
     unchecked,
     visibility_error,
 )
-from mufora.evaluate.rows import DROPPED, UNANSWERED, UNREADABLE
+from mufora.evaluate.rows import DROPPED, OK, UNANSWERED, UNREADABLE
 from mufora.evaluate.run import Run
 from mufora.frames.classes import lacking_note
 from mufora.frames.rig import VEHICLE
@@ -176,7 +176,8 @@ def cause_of_no_hits(analysis: Analysis, label: str) -> str:
     """Say so if the results' classes or scores rule out any hit."""
     run, targets = analysis.run, analysis.trials.targets
     scores = run.detections.score[run.detections.label == label]
-    if run.detections.empty or not (targets.label == label).any():
+    is_answered = (analysis.trials.frames.status == OK).mean() > 0.5
+    if run.detections.empty or not is_answered or not (targets.label == label).any():
         return ""
     if scores.empty:
         others = ", ".join(f'"{name}"' for name in run.detections.label.value_counts().index[:5])

@@ -1,5 +1,6 @@
 """Frames with their results, for the nodes that come after a stack."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from mufora.ros.results import Results, follow_transforms
 from mufora.ros.status import hear_status
 
 DEPTH = 100
+_SILENCE_S = 5.0
+"""After so long without a frame or a result, another player's open frames are unanswered."""
 
 
 class Answers:
@@ -31,7 +34,9 @@ class Answers:
         self._matches = topic == topics.ANSWERS
         self.replayed = node.parameter("replayed", False, "whether a replay node sends the frames")
         self.results = Results(node, options, None if self.replayed else self._on_result)
-        self.placing, self._has_frames = Placing(), False
+        self.placing, self._heard_s = Placing(), 0.0
+        self.frames_heard = 0
+        """From another player."""
         self._last: FrameInfo | None = None
         self.on_info: Callable[[FrameInfo], None] = lambda info: None
         """Gets each frame that another player sends, before its results."""
@@ -39,7 +44,13 @@ class Answers:
         if not self.replayed:
             node.subscribe(topics.CONDITIONS, cdr.DIAGNOSTICS, self._on_info, 1000)
         hear_status(node, self._on_status)
-        node.polls.append(self._follow_transforms)
+        node.polls += [self._follow_transforms, self._give_up]
+
+    def _give_up(self) -> None:
+        if not self.replayed and time.monotonic() - self._heard_s > _SILENCE_S:
+            for frame in self.results.matcher.open:
+                frame.closed = True
+            self._pass_on()
 
     def _follow_transforms(self) -> None:
         """For frames that the stack itself adds."""
@@ -51,7 +62,8 @@ class Answers:
         self.replayed |= event == "start"
 
     def _on_info(self, raw: bytes) -> None:
-        self._has_frames = True
+        self.frames_heard += not self.replayed
+        self._heard_s = time.monotonic()
         if self._matches and not self.replayed:
             info, matcher = read_frame_info(raw), self.results.matcher
             info = replace(info, first=info.begins_after(self._last))
@@ -67,7 +79,8 @@ class Answers:
     def _on_result(self, result: Result) -> None:
         if self.replayed:
             return
-        if self._has_frames or self._node.publishers_of(topics.CONDITIONS):
+        self._heard_s = time.monotonic()
+        if self.frames_heard or self._node.publishers_of(topics.CONDITIONS):
             self.results.matcher.observe_result(result)
             self._pass_on()
         elif result.topic in self.results.matcher.scored:

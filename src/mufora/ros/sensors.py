@@ -30,6 +30,11 @@ class Sensors:
                 self._kept[topic] = OrderedDict()
                 self._node.follow(topic, partial(self._connect, topic), self._count)
 
+    def add_all(self, types: tuple[str, ...]) -> None:
+        for topic, own in self._node.ros.get_topic_names_and_types():
+            if own[0] in types and not topic.startswith("/mufora/"):
+                self.add(topic)
+
     def _connect(self, topic: str, type_name: str) -> Callback:
         self.types[topic], kept = type_name, self._kept[topic]
 

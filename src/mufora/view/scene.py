@@ -1,6 +1,6 @@
 """One frame with all that was found in it, ready for any viewer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -52,6 +52,20 @@ class Scene:
     def all_round(self) -> bool:
         """Whether the LiDAR sees behind the vehicle."""
         return bool((self.points[0] < -5).sum() > 0.05 * self.points.shape[1])
+
+    def renamed(self, rename: Callable[[str], str]) -> "Scene":
+        """Give the results the names that `targets` have already."""
+
+        def solid(own: Solid) -> Solid:
+            return replace(own, label=rename(own.label))
+
+        fused = {
+            camera: Fused(
+                own.detections.renamed(rename), {i: solid(b) for i, b in own.boxes.items()}
+            )
+            for camera, own in self.fused.items()
+        }
+        return replace(self, fused=fused, solids=list(map(solid, self.solids)))
 
     def missed(self, sensor: str) -> Detections:
         own = self.targets.get(sensor, Detections.of())

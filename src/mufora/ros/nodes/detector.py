@@ -18,9 +18,12 @@ from mufora.playback.profile import load_profile
 from mufora.ros import graph
 from mufora.ros.live_images import LiveImages
 from mufora.ros.node import Callback, Node, run_node
+from mufora.ros.played_images import PlayedImages
 from mufora.ros.status import Status, hear_status
 
 _PARAMETERS = (*DetectorOptions.names(), "classes", "class_names", "threshold")
+_LOOKS_FOR_A_PLAYER = 6
+"""Discovery may show its camera before its frame infos."""
 
 
 class DetectorNode(Node):
@@ -39,7 +42,7 @@ class DetectorNode(Node):
         self._status, self._described = Status(self), dict[str, Any]()
         self._describe()
         self._waiting: set[str] | None = None
-        self._images = LiveImages(self)
+        self._images, self._publisher, self._looks = LiveImages(self), None, 0
         if given:
             self._follow(dict.fromkeys(given, ""), depth=1)
         else:
@@ -62,14 +65,25 @@ class DetectorNode(Node):
             self._follow(facts["images"], depth=1 if facts["options"]["realtime"] else 100)
 
     def _look_for_a_camera(self) -> None:
-        topic = load_profile().left.topic
-        nodes = {publisher.node_name for publisher in self.publishers_of(topic)}
-        if self._waiting is None and nodes - {graph.REPLAY, graph.UNKNOWN_NODE}:
-            self._follow({topic: ""}, depth=1)
+        def is_played(topic: str) -> bool:
+            nodes = {publisher.node_name for publisher in self.publishers_of(topic)}
+            return bool(nodes - {graph.REPLAY, graph.UNKNOWN_NODE})
+
+        left = load_profile().left.topic
+        if self._waiting is not None:
+            return
+        if is_played(topics.CONDITIONS):
+            self._waiting = set()
+            PlayedImages(self, self._on_image)
+            self._advertise()
+        elif is_played(left):
+            self._looks += 1
+            if self._looks > _LOOKS_FOR_A_PLAYER:
+                self._follow({left: ""}, depth=1)
 
     def _follow(self, frame_ids: dict[str, str], depth: int) -> None:
         """`frame_ids` has for each topic the frame to answer under, if not its images' own."""
-        self._waiting, self._publisher = set(frame_ids), None
+        self._waiting = set(frame_ids)
         for topic, frame_id in frame_ids.items():
             self.follow(topic, partial(self._connect, topic, frame_id), depth)
 

@@ -111,11 +111,8 @@ class Fusion(Node):
 
     def _follow_player(self) -> None:
         """Its first frame's clouds come right behind the message that names them."""
-        if self._answers.replayed or not self.publishers_of(topics.CONDITIONS):
-            return
-        for topic, types in self.ros.get_topic_names_and_types():
-            if types[0] in (*cdr.IMAGES, cdr.CLOUD) and not topic.startswith("/mufora/"):
-                self._sensors.add(topic)
+        if not self._answers.replayed and self.publishers_of(topics.CONDITIONS):
+            self._sensors.add_all((*cdr.IMAGES, cdr.CLOUD))
 
     def _follow_inputs(self, info: FrameInfo) -> None:
         """For a bag of ours that another tool plays."""
@@ -224,6 +221,7 @@ class Fusion(Node):
     def _show(self, scene: Scene, stamp_ns: int, camera_frame_id: str) -> None:
         self._weather.now_ns = stamp_ns
         scene = replace(scene, frame=self._weather.with_newest(scene.frame, stamp_ns))
+        scene = scene.renamed(self._answers.results.names.rename)
         for show in self._viewers:
             show(scene)
         self._drawing.show(scene, stamp_ns, camera_frame_id)

@@ -4,6 +4,7 @@ import time
 from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from mufora.batch.pictures import save_worst
@@ -39,6 +40,7 @@ _PARAMETERS = (
     *("wait_for", "max_lag", "max_age", "realtime"),
 )
 _TRANSFORM_WAIT_S = 5.0
+_DETECTOR_WAIT_S = 2.0
 _USUAL = DetectorOptions()
 
 
@@ -54,7 +56,9 @@ class Metrics(Node):
         self._writer: RunWriter | None = None
         self._facts: dict[str, dict[str, Any]] = {}
         self._waiting: deque[AnsweredFrame] = deque()
+        self._live: deque[Outcome] = deque()
         self._settled = self._played = 0
+        self._named_by_s = time.monotonic() + _DETECTOR_WAIT_S
         self._waits_since_s: float | None = None
         self._in_3d, self._faults = False, Counter[str]()
         self._weather = LiveWeather(self, options.source.readings)
@@ -65,7 +69,7 @@ class Metrics(Node):
         self._done = self.publisher(topics.FRAME_DONE, cdr.HEADER, 100, latched=True)
         self.polls.append(self._write_settled)  # A result may have waited for a transform.
 
-    @property
+    @cached_property
     def _model(self) -> str:
         """Our own `model` parameter is only a default, unless a replay has set it."""
         options = self._options
@@ -91,10 +95,18 @@ class Metrics(Node):
         self._in_3d = self._answers.results.matcher.in_3d
         if self._in_3d:
             sensor, found = VEHICLE, all_round(self._answers.placing.solids(result, stamp_ns) or [])
-        outcome = Outcome(frame, sensor or "camera", self._model, found=found, inferences=1)
-        self._write(stamp_ns, replace(outcome, faults=result.faults))
+        self._live.append(
+            Outcome(frame, sensor or "camera", "", found=found, inferences=1, faults=result.faults)
+        )
+        self._write_settled()
 
     def _write_settled(self) -> None:
+        is_named = self._answers.replayed or "detector" in self._facts
+        if not is_named and time.monotonic() < self._named_by_s:
+            return  # A detector node's name may come after its results.
+        while self._live:
+            outcome = self._live.popleft()
+            self._write(outcome.frame.stamp_ns, replace(outcome, model=self._model))
         while self._waiting and (outcomes := self._outcomes(self._waiting[0])) is not None:
             answered = self._waiting.popleft()
             if answered.control_s is not None:
@@ -149,6 +161,8 @@ class Metrics(Node):
         facts = self._facts
         start = facts.get("start", {}) and facts["start"] | facts.get("connected", {})
         writer.note(*start.get("problems", ()), *facts.get("finished", {}).get("problems", ()))
+        if (unscored := self._answers.frames_heard - self._settled) > 0 and self.stopping.is_set():
+            writer.note(f"the last {unscored} frames had no results yet, and are left out")
         writer.save(
             settings=self._settings(),
             models={self._model: facts["detector"]["facts"]} if "detector" in facts else {},
@@ -168,7 +182,13 @@ class Metrics(Node):
         try:
             with suppress(StoppedError):
                 self.wait(lambda: self._settled == self._facts.get("finished", {}).get("frames"))
-            live = "start" not in self._facts
+            live, self._named_by_s = "start" not in self._facts, 0.0
+            if live:
+                self._write_settled()
+            if live and self._answers.frames_heard and not self._played:
+                raise InputError(
+                    "nothing was scored: no frame got its results; is a detector running?"
+                )
             if "failed" not in self._facts:
                 state = "complete" if live or "finished" in self._facts else "interrupted"
             elif self._facts["failed"]["by_stack"]:
