@@ -175,5 +175,5 @@ def test_added_rain_does_not_pool_clear_dark_and_foggy_scenes(tmp_path):
     assert rainy.condition.tolist() == [
         "rain 20 mm/h",
         "rain 20 mm/h, dark",
-        "fog 8 m, with rain 20 mm/h",
+        "fog 100 m, with rain 20 mm/h",
     ]

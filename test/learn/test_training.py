@@ -119,7 +119,7 @@ def test_one_viewpoint_needs_a_clear_recording_to_estimate_beta(tmp_path):
     )
     assert (found["beta_from"], found["beta_per_m"]) == ("measured visibility", None)
     _, found = defog.defog(
-        Options.load(out=tmp_path / "b", **options), defog.Fitting(300, 30, "auto")
+        Options.load(out=tmp_path / "b", **options), defog.Fitting(450, 30, "auto")
     )
     assert found["beta_from"] == "clear recording"
     assert [view["visibility_m"] for view in found["views"]] == pytest.approx([100, 8], rel=0.35)

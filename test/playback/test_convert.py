@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 from itertools import count
 
@@ -136,3 +137,10 @@ def test_sequences_stay_apart_where_frame_infos_are_lost(square_bag, tmp_path):
     opened = source(tmp_path / "bag")
     assert [(s.name, len(s.indices)) for s in opened.sequences] == [("dry", 5), ("fog", 5)]
     assert any("left out in 2 places" in problem for problem in opened.problems)
+
+
+def test_a_bag_that_takes_anothers_place_is_read_anew(tmp_path):
+    for frames in (2, 5):
+        shutil.rmtree(tmp_path / "bag", ignore_errors=True)
+        opened = source(write_bag(squares(frames, ["dry"]), tmp_path / "bag"))
+        assert (len(opened.sequences[0].indices), opened.problems) == (frames, [])

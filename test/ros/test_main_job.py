@@ -43,8 +43,9 @@ def test_replay_of_a_bag_equals_the_benchmark_of_its_source(mufora, storage):
     library.benchmark("hall", HALL_MODEL, out="direct", **options)
     bag = write_bag(source(**options), Path("bag"), storage)
     assert [file.stem for file in bag.glob("bag*")] == ["bag_0"]  # As `ros2 bag reindex` needs.
-    mufora("replay", bag, "--model", HALL_MODEL, "--out=run")
+    mufora("replay", bag, "--model", HALL_MODEL, "--out=run", "--record=again")
     assert_same_rows("direct", "run")
+    assert "/mufora/markers" in {topic.name for topic in source("again").topics}
 
 
 def test_detr_loses_confidence_as_the_halls_fog_thickens(mufora):

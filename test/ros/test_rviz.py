@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import HALL_MODEL, ROOT, eventually, info, scenario, source
+from support import HALL_MODEL, ROOT, eventually, info, scenario, table
 from vehicle import Drive
 
 SHOWN_IN_3D = ("/mufora/gauge", "/mufora/fused_cloud", "/mufora/markers")
@@ -27,7 +27,7 @@ def rviz(mufora, monkeypatch):
 
 
 def test_a_paused_start_shows_its_first_frame_and_closing_is_a_clean_stop(mufora, rviz):
-    words = "--model", HALL_MODEL, "--viewer=rviz", "--start-paused", "--record=bag", "--out=run"
+    words = "--model", HALL_MODEL, "--viewer=rviz", "--start-paused", "--out=run"
     replay = mufora.start("replay", *words)
     seen = rviz("/mufora/overlay", *SHOWN_IN_3D)
     assert (seen["/mufora/overlay"], seen["arguments"][1]) == (1, "run/layout.rviz")
@@ -35,9 +35,7 @@ def test_a_paused_start_shows_its_first_frame_and_closing_is_a_clean_stop(mufora
     Path("closed").touch()
     assert "mufora:" not in mufora.finish(replay)
     assert (info("run")["state"], info("run")["counts"]["frames"]) == ("interrupted", 1)
-    recorded = source("bag")
-    assert {topic.name: topic.messages for topic in recorded.topics}["/mufora/markers"] == 1
-    assert recorded.sequences[0].conditions.weather == "dry"
+    assert table("run").weather.tolist() == ["dry"]
 
 
 def test_a_lidar_alone_shows_also_without_calibration(mufora, rviz, tmp_path):

@@ -49,9 +49,9 @@ def fit(
     low, high = torch.tensor(
         np.quantile(world, [0.001, 0.999], axis=1), dtype=torch.float32, device=device
     )
-    first = views[0].image
+    foggiest = min((view.image for view in views), key=np.std)
     airlight = torch.tensor(
-        linear_levels(gamma)[haziest_colour(first)], device=device, requires_grad=True
+        linear_levels(gamma)[haziest_colour(foggiest)], device=device, requires_grad=True
     )
     reference_m = float(lidar_m[ranged].median()) * (basis == MOTION)
     usual = colours[ranged].median(0).values if reference_m else 0.5 * airlight.detach()

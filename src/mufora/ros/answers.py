@@ -67,10 +67,11 @@ class Answers:
         if self._matches and not self.replayed:
             info, matcher = read_frame_info(raw), self.results.matcher
             info = replace(info, first=info.begins_after(self._last))
+            starts_over = self._last and info.stamp_ns < self._last.stamp_ns
             self._last = info
             self.on_info(info)
             self.results.add_frame(info)
-            for frame in list(matcher.open)[: None if info.first else -DEPTH]:
+            for frame in list(matcher.open)[: None if starts_over else -DEPTH]:
                 frame.closed = True
             self._pass_on()
             matcher.observe_frame(info)

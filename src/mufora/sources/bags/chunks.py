@@ -38,7 +38,7 @@ class ChunkedFile:
     """A place is a chunk's number or `PLAIN`, an offset and a length."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.size = path, path.stat().st_size
+        self.absolute, self.size = path.absolute(), path.stat().st_size
         self._chunks: list[tuple[int, int, str]] = []
         self.chunk = lru_cache(maxsize=6)(self._unpack)
 
@@ -55,9 +55,10 @@ class ChunkedFile:
         if chunk != PLAIN:
             return self.chunk(chunk)[offset : offset + length]
         length = max(min(length, self.size - offset, MAX_RECORD_BYTES), 0)
-        return os.pread(_opened(self._path).fileno(), length, offset)
+        return os.pread(_opened(self).fileno(), length, offset)
 
 
 @lru_cache(maxsize=32)  # A fleet's bags would pass the limit on open files.
-def _opened(path: Path) -> Any:
-    return path.open("rb", buffering=0)
+def _opened(file: ChunkedFile) -> Any:
+    """Not by its path, under which there may be another bag by now."""
+    return file.absolute.open("rb", buffering=0)
