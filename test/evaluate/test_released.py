@@ -1,6 +1,7 @@
 """What release 0.1.0 stored opens whole."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,8 @@ def test_the_bag_gives_back_the_hall_also_through_a_new_one(released, tmp_path):
         (sequence,) = opened.sequences
         assert (len(sequence.indices), opened.problems) == (2, [])
         frame, rendered = sequence.frame(0), hall_frame(sequence.name)
-        assert (frame.name, frame.conditions) == (rendered.name, rendered.conditions)
+        stored = replace(rendered.conditions, visibility_m=8, visibility_smoothed_m=8)
+        assert (frame.name, frame.conditions) == (rendered.name, stored)
         assert (list(frame.views), list(frame.scans)) == (["left", "right"], ["lidar0", "lidar1"])
         assert frame.stereo["left"].baseline_m == pytest.approx(0.12)
         assert np.array_equal(frame.views["left"].depth_m, rendered.views["left"].depth_m)
