@@ -44,13 +44,13 @@ setup(
     install_requires=[
         "av>=14",
         "embreex",
-        "faster-coco-eval>=1.7",
         "huggingface-hub",
         "imageio-ffmpeg",
         "jinja2",
         "lz4",
         "matplotlib>=3.7",
         "mcap",
+        "numba>=0.62",
         "numpy>=1.23",
         "opencv-python-headless>=4.9",
         "openvino>=2025.1",
@@ -58,6 +58,7 @@ setup(
         "packaging>=24",  # colcon needs it beside the setuptools that torch brings.
         "pillow>=10.1",
         "psutil",
+        "pyarrow>=15",
         "pydantic>=2.5",
         "python-dateutil",
         "python-neo-lzf",

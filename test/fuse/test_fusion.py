@@ -68,7 +68,7 @@ def test_floor_is_found_under_any_tilt_among_walls(seed):
 def test_points_take_the_cameras_colour_and_odd_ones_do_no_harm():
     frame = hall_frame("dry_light_10m")
     odd = make_cloud(np.array([[0, np.nan, 0, np.inf], [5, 1, -5, 1], [0, 1, 0, 1]]))
-    frame = with_left(frame, image=left(frame) * 0 + np.uint8([1, 2, 3]))
+    frame = with_left(frame, pixels=left(frame) * 0 + np.uint8([1, 2, 3]))
     scans = {"lidar0": replace(frame.scans["lidar0"], cloud=odd)}
     cloud = Scene(replace(frame, scans=scans)).coloured_cloud()
     assert [hex(rgb) for rgb in cloud["rgb"].copy().view("u4")] == ["0xff484747", "0xff697d96"]

@@ -1,14 +1,16 @@
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from mufora.errors import InputError
 from mufora.frames.arrays import make_cloud
+from mufora.frames.frame import Undecoded, View
 from mufora.frames.poses import pose
 from mufora.frames.transforms import Transforms
 from mufora.messages import cdr
 from mufora.messages.clouds import read_cloud, with_layout, write_cloud
-from mufora.messages.images import read_image
+from mufora.messages.images import checked_image, read_image
 from mufora.messages.transforms import add_message, write_transforms
 from mufora.messages.weather import read_reading, write_reading
 
@@ -92,3 +94,22 @@ def test_a_tree_survives_its_message(seed):
     add_message(copy, write_transforms(0, edges), static=True)
     np.testing.assert_allclose(copy.lookup("c", "b"), np.linalg.inv(c) @ a @ b, atol=1e-9)
     assert copy.lookup("c", "elsewhere") is None
+
+
+@pytest.mark.parametrize("kept", [1, 0.99, 0.5, 0.1, 0.01])
+def test_checking_a_jpeg_fails_where_reading_it_does(kept):
+    image = np.random.default_rng(0).integers(256, size=(45, 70, 3), dtype=np.uint8)
+    content = cv2.imencode(".jpg", image)[1].ravel()
+    data = content[: int(kept * len(content))]
+    message = cdr.new(cdr.COMPRESSED_IMAGE, cdr.header(0), "jpeg", data)
+    try:
+        expected = read_image(message)
+    except InputError:
+        assert kept < 1
+        with pytest.raises(InputError, match="broken or cut-off"):
+            checked_image(message)
+    else:
+        view = View(0, checked_image(message))
+        assert isinstance(view.pixels, Undecoded)
+        assert view.size == (70, 45)
+        assert np.array_equal(view.image, expected)

@@ -1,10 +1,12 @@
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import suppress
 
 import cv2
 import numpy as np
 import pytest
+import zstandard
 from support import START_NS, source
 
 from mufora.errors import InputError
@@ -19,6 +21,7 @@ from mufora.options import Options
 from mufora.playback.bag_writer import write_bag
 from mufora.playback.playlist import Playlist, TopicType
 from mufora.playback.profile import load_profile
+from mufora.sources.bags.chunks import ChunkedFile
 from mufora.sources.opening import open_source
 
 COUNTS = {
@@ -200,3 +203,14 @@ def test_only_a_plainly_named_topic_is_taken_for_weather(tmp_path, topic, weathe
     opened = source(tmp_path / "bag")
     assert opened.sequences[0].conditions_at(0).weather == weather
     assert ["is not used" in problem for problem in opened.problems] == [True] * (not weather)
+
+
+def test_a_fleets_unpacked_chunks_take_the_memory_of_one_bag(tmp_path):
+    (path := tmp_path / "chunk").write_bytes(zstandard.compress(bytes(2**20)))
+    files = [ChunkedFile(path) for _ in range(40)]
+    tracemalloc.start()
+    for file in files:
+        assert file.read((file.add_chunk(0, file.size, "zstd"), 5, 3)) == bytes(3)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 8 * 2**20

@@ -19,7 +19,7 @@ from mufora.pipeline.stages import Stages
 from mufora.pipeline.variants import variants
 from mufora.weather.camera import fog_density
 from mufora.weather.image_facts import noise_levels
-from mufora.weather.light import arrays, linear_levels
+from mufora.weather.light import Arrays, linear_levels
 from mufora.weather.medium import Medium, Particles
 from mufora.weather.stage import add_weather
 from mufora.weather.streaks import MIN_WIDTH_PX, Falling
@@ -48,13 +48,13 @@ def seen(image, depth_m, medium, stamp_ns=0, **options):
 @pytest.mark.parametrize("gamma", [0.8, 1.6, 2.2, 4])
 def test_every_pixel_value_survives_linear_light(gamma):
     image = np.arange(256, dtype=np.uint8).repeat(3).reshape(16, 16, 3)
-    assert np.array_equal(arrays().encode(arrays().decode(image, gamma), gamma), image)
+    assert np.array_equal(Arrays().encode(Arrays().decode(image, gamma), gamma), image)
 
 
 @pytest.mark.parametrize("visibility_m", [6, 10, 30])
 def test_a_black_target_has_5_percent_contrast_at_the_visibility(visibility_m):
     frame = hall_frame("dry_light_10m")
-    black = with_left(frame, image=left(frame) * 0)
+    black = with_left(frame, pixels=left(frame) * 0)
     plain = sensors(gamma=2.2, exposure=0, veil_removed=0, noise_levels=1.5)
     foggy = weathered(black, Medium(visibility_m), sensors=plain, airlight=np.full(3, 0.55))
     there = np.abs(frame.views["left"].depth_m * range_per_depth(LENS) / visibility_m - 1) < 0.02
@@ -77,7 +77,7 @@ def test_thinning_weather_leaves_the_image_as_it_was(lighting):
 def test_fog_keeps_the_sensors_noise_and_suits_both_cameras():
     frame = hall_frame("dry_light_10m")
     noise = np.random.default_rng(0).normal(0, 3, left(frame).shape)
-    frame = with_left(frame, image=(left(frame) + noise).clip(0, 255).astype(np.uint8))
+    frame = with_left(frame, pixels=(left(frame) + noise).clip(0, 255).astype(np.uint8))
     foggy = weathered(frame, Medium(8))
     assert noise_levels(left(foggy)) == pytest.approx(3, rel=0.2)
     assert abs(left(foggy).mean() - foggy.views["right"].image.mean()) < 0.5

@@ -9,11 +9,12 @@ import numpy as np
 
 from mufora.calibrate.pairs import Pair, thinner
 from mufora.frames import Array, Image, View
-from mufora.weather.camera import Veil, lidar_reach_m
+from mufora.weather.camera import lidar_reach_m
 from mufora.weather.image_facts import assumed_lens, noise_levels
-from mufora.weather.light import arrays, linear_levels
+from mufora.weather.light import Arrays, linear_levels
 from mufora.weather.scene_light import SceneLight
 from mufora.weather.sensor_model import CameraModel, load_sensor_model
+from mufora.weather.veil import Veil
 
 FITTED = ("gamma", "exposure", "veil_removed", "skylight", "glow", "glow_deg", "headlights")
 MOST_ERROR_LEVELS = 10.0
@@ -40,7 +41,7 @@ class ImageSample:
             cv2.resize(np.log(view.depth_m), (width, height), interpolation=cv2.INTER_AREA)
         )
         lens = lens.scaled(width / lens.width, height / lens.height)
-        return replace(view, image=image, lens=lens, depth_m=depth_m)
+        return replace(view, pixels=image, lens=lens, depth_m=depth_m)
 
     @cached_property
     def _reach_m(self) -> float:
@@ -69,7 +70,7 @@ class ImageSample:
         """Not rounded, so that the smallest change of the model shows."""
         scene = SceneLight(self._clear, model, self._reach_m, self.pair.clear.conditions.lighting)
         veil = Veil.over(scene, scene, thinner(self.pair.medium, visibility_factor))
-        levels = np.interp(veil.exposed(arrays())[0], linear_levels(model.gamma), np.arange(256))
+        levels = np.interp(veil.exposed(Arrays())[0], linear_levels(model.gamma), np.arange(256))
         return np.asarray(levels.mean(axis=0), np.float32)
 
     def residuals(self, model: CameraModel, visibility_factor: float = 1) -> Array:

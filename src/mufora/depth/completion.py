@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 
 from mufora.depth.distant import beyond_reach, floor_inverse_depth
-from mufora.depth.guided import grey, guided_upsample
+from mufora.depth.guided import grey, guided_fit
+from mufora.depth.loops import filled_borders, guided_rows
 from mufora.depth.stereo import stereo_inverse_depth
 from mufora.frames import Array, Image, Lens
+from mufora.frames.arrays import SKY_M
 from mufora.frames.floor import Floor
+from mufora.frames.resizing import Widened, in_stripes, shrunk
 
-SKY_M = 2000.0
 _WORKING_PIXELS = 60_000
 _SAME_COLOUR = 8
 """Levels. Within them, depth spreads by distance alone."""
@@ -34,7 +36,7 @@ def complete_depth(
     height, width = image.shape[:2]
     step = max(1, round((height * width / _WORKING_PIXELS) ** 0.5))
     size = -(-width // step), -(-height // step)
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    small = shrunk(image, size)
     seen, pixel = lens.pixels(xyz)
     sparse = np.zeros(size[::-1], np.float32)
     cell = pixel // lens.width * size[1] // lens.height * size[0]
@@ -46,7 +48,7 @@ def complete_depth(
     sky = _sky(small, sparse > 0)
     gap = cv2.distanceTransform((sparse == 0).astype(np.uint8), cv2.DIST_L1, 3) > _STEREO_BEYOND
     if right is not None and baseline_m and (gap & ~sky).mean() > 0.02:
-        pair = cv2.resize(right, size, interpolation=cv2.INTER_AREA)
+        pair = shrunk(right, size)
         stereo = stereo_inverse_depth(small, pair, lens.fx * baseline_m * size[0] / lens.width)
         sparse = np.where(gap & ~sky, stereo, sparse)
     if not sparse.any():
@@ -61,13 +63,24 @@ def complete_depth(
     if floor is not None:  # What no return speaks for does not lie beneath the floor.
         unsampled = cv2.dilate(sparse, np.ones((3, 3), np.uint8)) == 0
         inverse = np.where(unsampled & (on_floor > _BENEATH * inverse), on_floor, inverse)
-    logarithm = _smoothed(np.log(inverse))
     # In the logarithm, so that a blurred edge does not pull the sky as near as a tree.
-    enlarged, patch = guided_upsample(logarithm, grey(image), 3, 1e-3), np.ones((3, 3), np.uint8)
-    least, most = (
-        cv2.resize(f(logarithm, patch), (width, height)) for f in (cv2.erode, cv2.dilate)
-    )
-    return np.asarray(np.exp(-cv2.min(cv2.max(enlarged, least), most)))
+    return _enlarged(_smoothed(-np.log(inverse)), small, image)
+
+
+def _enlarged(logarithm: Array, small: Image, image: Image) -> Array:
+    """Return the depth at full size, with its edges on the image's and between its neighbours'."""
+    size, patch = (image.shape[1], image.shape[0]), np.ones((3, 3), np.uint8)
+    slope, offset = guided_fit(logarithm, grey(small), 3, 1e-3)
+    bounds = cv2.erode(logarithm, patch), cv2.dilate(logarithm, patch)
+    coarse = Widened.of(np.array([slope / 255, offset, *bounds]), size)
+    depth_m, levels = np.empty(size[::-1], np.float32), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+    def fill(rows: slice) -> None:
+        guided_rows(levels[rows], coarse.stripe(rows), depth_m[rows])
+        np.exp(depth_m[rows], out=depth_m[rows])
+
+    in_stripes(fill, size)
+    return depth_m
 
 
 def _spread(seeds: Array, image: Image, sky: Array) -> Array:
@@ -91,12 +104,7 @@ def _spread(seeds: Array, image: Image, sky: Array) -> Array:
 
 def _with_borders(spread: Array, image: Image) -> Array:
     """The watershed leaves a line between its regions. Give it the likest neighbour's depth."""
-    rows, columns = np.nonzero(spread == 0)
-    down, right = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
-    around = (rows + down).clip(0, len(spread) - 1), (columns + right).clip(0, spread.shape[1] - 1)
-    unlike = np.abs(image[around].astype(np.int16) - image[rows, columns]).sum(axis=2)
-    likest = np.where(spread[around] > 0, unlike, 1000).argmin(axis=0)
-    spread[rows, columns] = spread[around][likest, np.arange(len(rows))]
+    spread = filled_borders(spread, image)
     return np.where(
         spread > 0, spread, cv2.dilate(spread, np.ones((9, 9), np.uint8)).clip(1 / SKY_M)
     )

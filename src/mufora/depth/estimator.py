@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mufora.depth.completion import SKY_M, complete_depth
 from mufora.depth.monocular import Monocular
 from mufora.depth.stereo import right_depth
 from mufora.frames import Array, Frame
+from mufora.frames.arrays import SKY_M
 from mufora.frames.floor import fit_floor
 from mufora.frames.lens import range_per_depth
 
@@ -54,6 +54,8 @@ class DepthEstimator:
         return None
 
     def _estimated(self, frame: Frame, name: str) -> Array:
+        from mufora.depth.completion import complete_depth  # Numba is slow to import.
+
         view, pixels, known_m = frame.views[name], np.empty(0, int), np.empty(0)
         if view.lens:
             xyz, partner = frame.points(name), frame.partner(name)

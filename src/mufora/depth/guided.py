@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from mufora.frames import Array, Image
+from mufora.frames.resizing import shrunk
 
 
 def grey(image: Image) -> Array:
@@ -12,7 +13,13 @@ def grey(image: Image) -> Array:
 
 def guided_upsample(values: Array, full: Array, window: int, epsilon: float) -> Array:
     """Return `values` at the size of the guide `full`, with their edges moved onto its edges."""
-    guide = cv2.resize(full, values.shape[::-1], interpolation=cv2.INTER_AREA)
+    fitted = guided_fit(values, shrunk(full, values.shape[::-1]), window, epsilon)
+    slope, offset = (cv2.resize(plane, full.shape[::-1]) for plane in fitted)
+    return np.asarray(slope * full + offset)
+
+
+def guided_fit(values: Array, guide: Array, window: int, epsilon: float) -> tuple[Array, Array]:
+    """Return at each pixel the slope and offset that make `values` of a guide of their size."""
 
     def mean(array: Array) -> Array:
         return cv2.blur(array, (window, window))
@@ -20,7 +27,4 @@ def guided_upsample(values: Array, full: Array, window: int, epsilon: float) -> 
     guide_mean, values_mean = mean(guide), mean(values)
     variance = mean(guide * guide) - guide_mean**2
     slope = (mean(guide * values) - guide_mean * values_mean) / (variance + epsilon)
-    slope, offset = (
-        cv2.resize(mean(a), full.shape[::-1]) for a in (slope, values_mean - slope * guide_mean)
-    )
-    return np.asarray(slope * full + offset)
+    return mean(slope), mean(values_mean - slope * guide_mean)

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from mufora.cache import cache_folder, cached
-from mufora.depth.completion import SKY_M
 from mufora.detect import offline
 from mufora.detect.hub import hub_folder
 from mufora.detect.weights import Weights
 from mufora.errors import InputError, SetupError
 from mufora.frames import Array, Image
+from mufora.frames.arrays import SKY_M
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf"
 MIN_SAMPLES = 20

@@ -11,6 +11,8 @@ Image: TypeAlias = NDArray[Any]
 Cloud: TypeAlias = NDArray[Any]
 """A structured array with at least the fields x, y and z, in metres. Organised ones are 2D."""
 
+SKY_M = 2000.0
+"""The depth of what has none."""
 MAX_PIXELS = 50_000_000
 MAX_POINTS = 20_000_000
 BRIGHTNESS_FIELDS = ("intensity", "i", "intensities", "reflectivity", "reflectance", "signal")

@@ -1,7 +1,8 @@
 """What a rig saw around one moment, each part under its own stamp."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +24,19 @@ class Stereo(NamedTuple):
     """0 if their images cannot be matched, as they are not rectified."""
 
 
+class Undecoded:
+    """An image that is decoded only if someone looks at it. Most just pass its message on."""
+
+    def __init__(self, size: tuple[int, int], decode: Callable[[], Image]) -> None:
+        self.shape, self.image = (size[1], size[0], 3), cache(decode)
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """One camera's image."""
 
     stamp_ns: int
-    image: Image
+    pixels: Image | Undecoded
     lens: Lens | None = None
     base_from_camera: Array | None = None
     """From the camera at its own stamp to `base_link` at the frame's."""
@@ -40,8 +48,12 @@ class View:
     """How many are used, if that message has 16."""
 
     @property
+    def image(self) -> Image:
+        return self.pixels.image() if isinstance(self.pixels, Undecoded) else self.pixels
+
+    @property
     def size(self) -> tuple[int, int]:
-        return self.image.shape[1], self.image.shape[0]
+        return self.pixels.shape[1], self.pixels.shape[0]
 
     @property
     def up(self) -> Array:
@@ -112,7 +124,7 @@ class Frame:
         return (right, pair.baseline_m) if right.size == self.views[left].size else None
 
     def with_images(self, images: Mapping[str, Image]) -> "Frame":
-        changed = {name: replace(self.views[name], image=image) for name, image in images.items()}
+        changed = {name: replace(self.views[name], pixels=image) for name, image in images.items()}
         return replace(self, views={**self.views, **changed})
 
     def with_clouds(self, clouds: Mapping[str, Cloud]) -> "Frame":

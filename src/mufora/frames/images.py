@@ -18,6 +18,7 @@ from mufora.frames.bit_depth import narrowed
 
 ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
 _ORIENTATION = 0x112
+_AS_STORED = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 _open = PIL.Image.open  # Ultralytics replaces it with one that installs packages.
 getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # We name broken files ourselves.
 
@@ -34,8 +35,8 @@ def decode_image(content: bytes, origin: object, bits: int = 16) -> Image:
     return narrowed(decode_pixels(content, origin), bits, origin)
 
 
-def decode_pixels(content: bytes, origin: object) -> Array:
-    """Return them upright and as BGR, in the depth in which they are stored."""
+def decode_pixels(content: bytes, origin: object, flags: int = _AS_STORED) -> Array:
+    """Return them upright, and by default as BGR in the depth in which they are stored."""
     try:
         header = open_header(content)
         if header.width * header.height > MAX_PIXELS:
@@ -47,9 +48,7 @@ def decode_pixels(content: bytes, origin: object) -> Array:
     except (OSError, SyntaxError, ValueError, IndexError):
         image = None
     else:
-        image = cv2.imdecode(
-            np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-        )
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if image is None:
         raise InputError(f"{origin}: broken or cut-off image; copy it again or remove it")
     return image

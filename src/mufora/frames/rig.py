@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mufora.frames.arrays import Array, Cloud, Image
-from mufora.frames.frame import Scan, Stereo, View
+from mufora.frames.frame import Scan, Stereo, Undecoded, View
 from mufora.frames.lens import Lens
 from mufora.frames.poses import mounted, shifted
 from mufora.frames.transforms import BASE, Transforms
@@ -71,7 +71,7 @@ class Rig:
         return None if base_from_frame is None else base_from_frame @ camera.frame_from_camera
 
     def view(
-        self, name: str, stamp_ns: int, image: Image, base_ns: int, problems: list[str]
+        self, name: str, stamp_ns: int, image: Image | Undecoded, base_ns: int, problems: list[str]
     ) -> View:
         """Return an image with its geometry, for a frame at `base_ns`."""
         camera = self.camera(name)

@@ -23,8 +23,8 @@ from mufora.pipeline.variants import variants
 from mufora.restore.dehaze import dark_channel
 from mufora.sources.opening import open_source
 from mufora.sources.sequence import Sequence
-from mufora.weather.camera import exposed_anew
-from mufora.weather.light import arrays
+from mufora.weather.exposure import exposed_anew
+from mufora.weather.light import Arrays
 from mufora.weather.sensor_model import load_sensor_model
 
 MIN_TRAVEL_M = 3.0
@@ -67,8 +67,8 @@ def defog(options: Options, fitting: Fitting) -> tuple[Path, dict[str, Any]]:
             if not view.clear:
                 light, depth_m = render(field, lifted, own, view)
                 if basis != CLEAR:  # Which has given the field its exposure.
-                    light = exposed_anew(light, arrays().decode(view.image, camera.gamma), camera)
-                image = arrays().encode(light, camera.gamma)
+                    light = exposed_anew(light, Arrays().decode(view.image, camera.gamma), camera)
+                image = Arrays().encode(light, camera.gamma)
                 rows.append(_save(view, image, depth_m, truth, folder))
                 estimate = None if basis == MEASURED else beta
                 rows[-1] |= {

@@ -91,7 +91,7 @@ def load(raw: bytes, name: str) -> Any:
         except SerdeError:
             raw += bytes(4)
     try:
-        return store().deserialize_cdr(raw, name)
+        return store().deserialize_cdr(memoryview(raw), name)  # Else it copies an image.
     except (SerdeError, IndexError) as error:
         raise InputError(f"a damaged {name} message; record it again") from error
 

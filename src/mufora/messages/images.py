@@ -3,6 +3,7 @@
 import copy
 import io
 import re
+from functools import partial
 from typing import Any
 
 import cv2
@@ -13,12 +14,14 @@ from PIL.JpegImagePlugin import get_sampling
 from mufora.errors import InputError
 from mufora.frames import Array, Image
 from mufora.frames.bit_depth import narrowed, widened
+from mufora.frames.frame import Undecoded
 from mufora.frames.images import decode_pixels, may_be_wide, open_header
 from mufora.messages import cdr, encodings
 from mufora.messages.video import Picture, codec_of
 
 # image_transport names the file's order after "compressed". Without one, it is the source's.
 _RED_FIRST = re.compile(r".*compressed rgb.*|rgb.*compressed\s*")
+_JPEG_START, _COMPRESSED = b"\xff\xd8", "a compressed image message"
 
 
 def encoding_of(message: Any) -> str:
@@ -54,7 +57,7 @@ def stored_pixels(message: Any) -> Array:
     require_readable(message)
     if message.__msgtype__ == cdr.IMAGE:
         return encodings.stored_pixels(message)
-    return decode_pixels(message.data.tobytes(), "a compressed image message")
+    return decode_pixels(message.data.tobytes(), _COMPRESSED)
 
 
 def read_image(message: Any, bits: int = 16) -> Image:
@@ -68,6 +71,17 @@ def read_image(message: Any, bits: int = 16) -> Image:
     if encodings.is_mosaic(held):
         return encodings.to_bgr(cv2.extractChannel(pixels, 0), held)
     return encodings.to_bgr(pixels, held) if held == "rgb8" else pixels
+
+
+def checked_image(message: Any, bits: int = 16) -> Image | Undecoded:
+    """Fail where `read_image` would. For a JPEG, a thumbnail shows that in a third of the time."""
+    if message.__msgtype__ == cdr.COMPRESSED_IMAGE and message.data[:2].tobytes() == _JPEG_START:
+        content = message.data.tobytes()
+        decode_pixels(content, _COMPRESSED, cv2.IMREAD_REDUCED_GRAYSCALE_8)
+        header = open_header(content)
+        if header.mode == "RGB" and "exif" not in header.info:  # Which may turn it.
+            return Undecoded(header.size, partial(read_image, message, bits))
+    return read_image(message, bits)
 
 
 def _held_by_file(message: Any) -> str:

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from mufora.depth.estimator import DepthEstimator, with_depth_faults
 from mufora.detect.detector import pick_device
 from mufora.errors import InputError
 from mufora.frames import Frame
+from mufora.frames.frame import Undecoded
 from mufora.messages.images import read_image, with_pixels
 from mufora.options import Options, ReadingOptions, WeatherOptions
 from mufora.pipeline.blank import blank
@@ -21,7 +22,6 @@ from mufora.sources.sequence import Sequence
 from mufora.sources.weather_log import read_weather_log
 from mufora.weather.medium import MIN_VISIBILITY_M, Medium
 from mufora.weather.sensor_model import load_sensor_model
-from mufora.weather.stage import add_weather
 from mufora.weather.weather import Weather
 
 
@@ -136,6 +136,8 @@ class Stages:
     def _weather(
         self, frame: Frame, variant: Variant, sequence: Sequence | None, in_clouds: bool
     ) -> Frame:
+        from mufora.weather.stage import add_weather  # With Numba, which is slow to import.
+
         options = self._options
 
         def medium_at(stamp_ns: int) -> Medium:
@@ -186,8 +188,9 @@ def _as_published(changed: Frame, before: Frame) -> Frame:
     """Put changed images through their own encoding, so that we see what a stack sees."""
     views = {}
     for name, view in changed.views.items():
-        if view.message is not None and view.image is not before.views[name].image:
+        if view.message is not None and view.pixels is not before.views[name].pixels:
             message = with_pixels(view.message, view.image, view.bits)
-            view = replace(view, image=read_image(message, view.bits), message=message)
+            pixels = Undecoded(view.size, partial(read_image, message, view.bits))
+            view = replace(view, pixels=pixels, message=message)
         views[name] = replace(view, depth_m=before.views[name].depth_m)
     return replace(changed, views=views)

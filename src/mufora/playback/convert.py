@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mufora.cores import threads
 from mufora.errors import InputError
 from mufora.files import atomic, require_new
 from mufora.frames import Detections, Frame
@@ -82,7 +83,7 @@ def to_coco(source: Source, options: Options, path: Path) -> list[str]:
 
     with atomic(path) as folder, Progress(len(items)) as progress:
         (folder / "images").mkdir(parents=True)
-        for encoded in ahead(encode, items, 2, 4):
+        for encoded in ahead(encode, items, threads(), 2 * threads()):
             for frame, pngs in encoded:
                 problems += frame.problems
                 for camera, png in pngs.items():

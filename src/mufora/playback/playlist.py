@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
+from mufora.cores import threads
 from mufora.frames import Frame
 from mufora.frames.rig import VEHICLE, Rig
 from mufora.frames.transforms import Transforms
@@ -28,7 +29,6 @@ from mufora.sources.sequence import Sequence, Source
 from mufora.sources.stream import Recorded, Role
 
 BLANK_PERIOD_NS = 100_000_000
-_READ_AHEAD = 2
 _SENSOR_TYPES = (*cdr.IMAGES, cdr.CLOUD)
 _CLOCK_SAMPLE_NS = 500_000_000
 
@@ -173,7 +173,10 @@ class Playlist:
 
     def steps(self, slots: Iterable[Slot]) -> Generator[Step, None, None]:
         previous = None
-        for slot, frame in ahead(self._load, slots, 1, _READ_AHEAD):
+        # Video is decoded in order.
+        in_order = any(s.is_video for own in self.routes for s in own.images.values())
+        loaders = 1 if in_order or not weathers(self._options.weather) else threads()
+        for slot, frame in ahead(self._load, slots, loaders, loaders + 1):
             follows = previous is not None and not slot.first and previous.index == slot.index - 1
             exact = self._is_exact(slot.sequence)
             yield self._step(Schedule(slot, frame, self._stages, exact, follows, self.framed_only))
@@ -209,7 +212,8 @@ class Playlist:
         return self._options.player.sync == "exact"
 
     def _load(self, slot: Slot) -> tuple[Slot, Frame]:
-        frame = slot.sequence.frame(slot.index, self.cameras(slot.sequence))
+        sequence = slot.sequence if slot.variant.changes_data else slot.sequence.for_passing_on
+        frame = sequence.frame(slot.index, self.cameras(slot.sequence))
         (frame,) = self._stages.apply(frame, [slot.variant], slot.sequence)
         return slot, with_lidar_points(frame) if self.counts_points else frame
 

@@ -11,9 +11,9 @@ from mufora.frames import Array, Frame, Image, Lens
 from mufora.frames.conditions import OPTICAL_DEPTH_AT_VISIBILITY
 from mufora.frames.lens import range_per_depth
 from mufora.restore.outliers import without_fog_echoes
-from mufora.weather.camera import exposed_anew
+from mufora.weather.exposure import exposed_anew
 from mufora.weather.image_facts import assumed_lens, darkest_channel, haziest_colour, noise_levels
-from mufora.weather.light import arrays, linear_levels
+from mufora.weather.light import Arrays, linear_levels
 from mufora.weather.sensor_model import CameraModel
 
 MAX_NOISE_LEVELS = 8.0
@@ -52,14 +52,14 @@ def physical(
 ) -> Image:
     """Invert the veil that this visibility lays over these depths, in linear light."""
     optical_depth = depth_m * range_per_depth(lens) * (OPTICAL_DEPTH_AT_VISIBILITY / visibility_m)
-    transmission, foggy = np.exp(-optical_depth), arrays().decode(image, model.gamma)
+    transmission, foggy = np.exp(-optical_depth), Arrays().decode(image, model.gamma)
     airlight = _airlight(image, foggy, transmission, model.gamma)[:, None, None]
     light = foggy - airlight
     # Depth and visibility are never exact. No surface is darker than black, which bounds the gain.
     black = -model.veil_removed * np.quantile(foggy[:, ::4, ::4], 0.02)
     blackest = cv2.blur((light / (black - airlight)).max(axis=0), (3, 3))
     light /= np.maximum(np.maximum(transmission, blackest), least_transmission(image)).clip(None, 1)
-    return arrays().encode(exposed_anew(light + airlight, foggy, model), model.gamma)
+    return Arrays().encode(exposed_anew(light + airlight, foggy, model), model.gamma)
 
 
 def _airlight(image: Image, light: Array, transmission: Array, gamma: float) -> Array:

@@ -174,6 +174,12 @@ class Sequence:
         every = [change(conditions) for conditions in self.frame_conditions or ()]
         return replace(self, conditions=change(self.conditions), frame_conditions=every or None)
 
+    @cached_property
+    def for_passing_on(self) -> "Sequence":
+        """The same, with images that are decoded only if someone looks at them."""
+        images = {name: replace(s, load=s.check or s.load) for name, s in self.images.items()}
+        return replace(self, images=images)
+
     def evenly_spaced(self, count: int) -> "Sequence":
         indices = np.array(self.indices)
         picks = np.linspace(0, len(indices) - 1, min(count, len(indices))).round().astype(int)

@@ -32,6 +32,8 @@ class Stream(Generic[T]):
     stands_alone: bool = True
     """False if an image's message cannot be read without knowing the others, as video."""
     is_video: bool = False
+    check: Callable[[int], Any] | None = None
+    """As `load` for an image, but faster as long as nobody looks at the pixels."""
 
     def layout(self, position: int) -> Layout:
         """Of an image."""

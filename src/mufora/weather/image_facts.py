@@ -6,6 +6,8 @@ import numpy as np
 from mufora.frames import Array, Image, Lens, View
 from mufora.frames.mufora_rig import LENS
 
+_PATCH, _ENOUGH_PATCHES = 16, 1000
+
 
 def darkest_channel(image: Array) -> Array:
     blue, green, red = cv2.split(image)
@@ -23,11 +25,17 @@ def haziest_colour(image: Image) -> Array:
 
 def noise_levels(image: Image) -> float:
     """Estimate the sensor's noise in the smoother patches, by a filter that cancels gradients."""
-    second, green = np.array([1, -2, 1], np.float32), cv2.extractChannel(image, 1)
-    size = max(green.shape[1] // 16, 1), max(green.shape[0] // 16, 1)
+    side = min(_PATCH, *image.shape[:2])
+    rows, columns = (length // side for length in image.shape[:2])
+    bands = image[: rows * side, : columns * side, 1].reshape(rows, side, -1)
+    step = max(rows * columns // _ENOUGH_PATCHES, 1)
+    green, second = np.concatenate(bands[step // 2 :: step]), np.array([1, -2, 1], np.float32)
     residual = np.abs(cv2.sepFilter2D(green, cv2.CV_32F, second, second))
+    # Where two bands meet, the filter would take the step between them for noise.
+    residual[::side], residual[side - 1 :: side] = 0, 0
+    size = columns, len(green) // side
     patches, levels = (cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (residual, green))
-    unclipped = patches[levels < 245]
+    unclipped = patches[levels < 245] * (side / max(side - 2, 1))
     return float(np.quantile(unclipped, 0.25)) / (6 * 0.8) if len(unclipped) else 0.0
 
 

@@ -25,7 +25,7 @@ def road_light(scene: SceneLight, medium: Medium, wetness: float) -> tuple[Array
     factor, added = np.ones_like(road), np.zeros_like(scene.light)
     if diffuse:
         # Opening takes out the markings. Closing keeps the dark under a car from being lit up.
-        grey, patch = scene.light.mean(axis=2) + 1e-4, np.ones((3, 3), np.uint8)
+        grey, patch = scene.light @ np.full(3, 1 / 3, np.float32) + 1e-4, np.ones((3, 3), np.uint8)
         grey = cv2.morphologyEx(
             cv2.morphologyEx(grey, cv2.MORPH_OPEN, patch), cv2.MORPH_CLOSE, patch
         )

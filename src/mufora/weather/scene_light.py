@@ -8,12 +8,12 @@ import numpy as np
 
 from mufora.frames import Array, Lens, View
 from mufora.frames.lens import range_per_depth
-from mufora.weather.image_facts import assumed_lens
+from mufora.weather.image_facts import assumed_lens, noise_levels
 from mufora.weather.light import linear_levels
 from mufora.weather.sensor_model import CameraModel
 
 WIDTH = 160
-_SAMPLES = 3
+_SAMPLES = 4
 """Per coarse pixel and axis: enough not to miss a lamp."""
 _NIGHT_TO_DAY_LEVELS = (90, 150)
 _ROOM_TO_OPEN_M = (30, 60)
@@ -56,9 +56,16 @@ class SceneLight:
         return lens.scaled(width / lens.width, height / lens.height)
 
     @cached_property
+    def noise_levels(self) -> float:
+        stated = self.model.noise_levels
+        return noise_levels(self.view.image) if stated is None else stated
+
+    @cached_property
     def _pixels(self) -> Array:
-        step = max(self.view.size[0] // (_SAMPLES * self.lens.width), 1)
-        return np.ascontiguousarray(self.view.image[::step, ::step])
+        size = _SAMPLES * self.lens.width, _SAMPLES * self.lens.height
+        if self.view.size[0] <= size[0]:
+            return self.view.image
+        return cv2.resize(self.view.image, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def _coarse(self, table: Array) -> Array:
         light = cv2.LUT(self._pixels, table.astype(np.float32))
@@ -121,9 +128,9 @@ class SceneLight:
     @cached_property
     def sky_airlight(self) -> Array:
         """Under fog, a surface gives back its albedo's share of the fog's own light."""
-        ground = self.light[self.depth_m < _SKY_BEYOND_M]
-        ground = ground if len(ground) else self.light.reshape(-1, 3)
-        colour, grey = ground.mean(axis=0) + 1e-6, ground.mean(axis=1)
+        planes, is_ground = self.light.reshape(-1, 3).T, self.depth_m.ravel() < _SKY_BEYOND_M
+        ground = planes.compress(is_ground | ~is_ground.any(), axis=1)
+        colour, grey = ground.mean(axis=1) + 1e-6, ground.mean(axis=0)
         # No surface is whiter than white, so a shady scene's few sunlit ones set a least level.
         brightest = grey[grey >= np.quantile(grey, _BRIGHT_SHARE)].mean()
         level = max(self.model.skylight * colour.mean(), brightest)
@@ -150,11 +157,11 @@ class SceneLight:
         return np.asarray(self.skylit * self.sky_airlight + (1 - self.skylit) * self._glow, "f4")
 
     @cached_property
-    def headlights(self) -> Array | None:
+    def headlights(self) -> Array:
         """The light of the fog in the vehicle's own beams, which veils all that lies behind it."""
         near = self.road & (self.depth_m < _LIT_ROAD_M)
         if self.daylight == 1 or not near.any():
-            return None
+            return np.zeros(3, np.float32)
         return np.asarray(
             (1 - self.daylight) * self.model.headlights * self.light[near].mean(axis=0), "f4"
         )

@@ -40,13 +40,13 @@ class ChunkedFile:
     def __init__(self, path: Path) -> None:
         self.absolute, self.size = path.absolute(), path.stat().st_size
         self._chunks: list[tuple[int, int, str]] = []
-        self.chunk = lru_cache(maxsize=6)(self._unpack)
 
     def add_chunk(self, offset: int, length: int, compression: str) -> int:
         self._chunks.append((offset, length, compression))
         return len(self._chunks) - 1
 
-    def _unpack(self, number: int) -> bytes:
+    @lru_cache(maxsize=6)  # noqa: B019  For all files together, as a fleet has hundreds.
+    def chunk(self, number: int) -> bytes:
         offset, length, compression = self._chunks[number]
         return unpack(self.read((PLAIN, offset, length)), compression)
 

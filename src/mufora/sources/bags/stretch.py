@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from mufora.frames import Array, Image
-from mufora.messages.images import is_wide, read_image
+from mufora.messages.images import checked_image, is_wide, read_image
 from mufora.messages.video import codec_of
 from mufora.sources.bags.index import BagTopic
 from mufora.sources.bags.roles import CameraTopics
@@ -48,11 +47,14 @@ class Stretch:
         topic, bits = camera.images, camera.bits
         if codec := topic.first(codec_of):
             return self._video(topic, codec, problems)
-        both = self.stream(topic, partial(_with_pixels, topic, bits))
+
+        def read_as(convert: Callable[[Any, int], Any]) -> Stream[Any]:
+            return self.stream(topic, lambda at: topic.read(at, lambda one: convert(one, bits)))
+
         return replace(
-            both,
-            load=lambda at: both.load(at)[1],
-            message=lambda at: both.load(at)[0],
+            read_as(read_image),
+            message=self.stream(topic, topic.read).load,
+            check=read_as(checked_image).load,
             bits=bits,
             stands_alone=not topic.first(is_wide),
         )
@@ -75,9 +77,3 @@ class Stretch:
             stands_alone=False,
             is_video=True,
         )
-
-
-@lru_cache(maxsize=2)
-def _with_pixels(topic: BagTopic, bits: int, index: int) -> Any:
-    """A frame takes both the message and its pixels, which share one reading."""
-    return topic.read(index, lambda message: (message, read_image(message, bits)))

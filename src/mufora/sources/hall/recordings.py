@@ -20,7 +20,7 @@ from mufora.frames.solids import Solid, all_round, rectangle
 from mufora.frames.transforms import BASE
 from mufora.sources.sequence import Labels, Sequence, Source
 from mufora.sources.stream import Stream
-from mufora.weather.light import arrays
+from mufora.weather.light import Arrays
 from mufora.weather.medium import Medium
 from mufora.weather.sensor_model import load_sensor_model
 from mufora.weather.stage import add_weather
@@ -142,7 +142,7 @@ def _image(side: str, frame: Frame, shot: _Shot) -> Array:
     sensors = sensors.model_copy(update={"camera": camera})
     weather = Weather.steady(shot.medium, sensors=sensors, airlight=AIRLIGHT * lamps)
     rng = weather.rng(frame.sequence, f"{side} noise", frame.stamp_ns)
-    image = arrays().encode(light, camera.gamma, arrays().noise(light.shape, rng) * noise_levels)
+    image = Arrays().encode(light, camera.gamma, Arrays().noise(LENS.size, rng) * noise_levels)
     view = View(frame.stamp_ns, image, LENS, BASE_FROM_CAMERA, layers["depth_m"])
     return add_weather(replace(frame, views={side: view}), weather).views[side].image
 
