@@ -41,7 +41,7 @@ def range_errors(made, found, camera=None):
 
 def assert_true_ranges(made, bag, **options):
     run = score(bag, bag.parent / "run", **options).run
-    errors = range_errors(made, run.detections, made.cameras[0])
+    errors = range_errors(made, run.keyed(run.detections), made.cameras[0])
     assert len(errors) >= 9
     assert np.abs(errors).max() < 0.35
     return run
@@ -186,7 +186,7 @@ USER_FILES = [
 
 def cars(path, yolo, out):
     run = score(path, out, None, model=yolo).run
-    return run, run.detections.query("label == 'car' and score >= 0.5")
+    return run, run.confident.query("label == 'car'")
 
 
 @pytest.mark.parametrize("name", USER_FILES)

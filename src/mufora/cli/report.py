@@ -23,11 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    import pyarrow
+
     from mufora.evaluate.run import read_run
     from mufora.report.analysis import Analysis
     from mufora.report.build import comparison_verdict, write_comparison, write_report
     from mufora.report.sentences import closing_text
 
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # Its own keeps what NumPy could reuse.
     chosen = options_from(arguments).as_parameters()
     changed = {name: chosen[name] for name in given(arguments) if name != "out"}
     runs = [read_run(folder) for folder in arguments.runs]

@@ -123,7 +123,7 @@ def _hits(run: Run, model: str, objects: pd.DataFrame) -> pd.DataFrame:
         frames[[*VIEW, "variant"]].reset_index(names="row")
     )
     places = wanted.groupby("row").indices
-    found = detections_by_row(run.detections[run.detections.score >= run.threshold], places)
+    found = detections_by_row(run.confident, places)
     labels, hit = detections_by_row(wanted, places), np.zeros(len(wanted))
     in_3d, are_regions = bool(run.info.get("results_in_3d")), wanted.truth.to_numpy() == "regions"
     for row, own in places.items():

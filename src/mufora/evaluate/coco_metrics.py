@@ -1,11 +1,13 @@
-"""mAP, by faster-coco-eval."""
+"""mAP as COCO defines it, and the sizes of objects."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from faster_coco_eval import COCO, COCOeval_faster
 
 from mufora.evaluate.tables import BOX
 from mufora.evaluate.trials import Trials
+from mufora.frames import Array
 from mufora.frames.detections import area
 from mufora.options import ScopeOptions
 
@@ -19,16 +21,18 @@ SIZES = {
 """Areas in pixels once the image's long side is 640, as in "Beyond Clear Skies"."""
 MAP_COLUMNS = ["map25", "map50", "map50_95"]
 _IOUS = np.array([0.25, *np.linspace(0.5, 0.95, 10)])
+_NEEDED = ["row", "counts", *BOX]
 
 
 def scaled_boxes(boxes: pd.DataFrame, frames: pd.DataFrame) -> np.ndarray:
-    long_side = frames.loc[boxes.row, ["width", "height"]].max(axis=1).fillna(640).to_numpy()
-    return np.asarray(boxes[BOX].to_numpy() * (640 / long_side)[:, None])
+    long_side = frames[["width", "height"]].max(axis=1).fillna(640).loc[boxes.row].to_numpy()
+    return np.ascontiguousarray(boxes[BOX].to_numpy() * (640 / long_side)[:, None])
 
 
-def size_class(boxes: pd.DataFrame, frames: pd.DataFrame) -> np.ndarray:
-    names, edges = list(SIZES)[1:], [high for _, high in list(SIZES.values())[1:-1]]
-    return np.asarray(np.array(names)[np.searchsorted(edges, area(scaled_boxes(boxes, frames)))])
+def size_class(boxes: pd.DataFrame, frames: pd.DataFrame) -> Array:
+    """Return each one's place in `SIZES`."""
+    edges = [high for _, high in list(SIZES.values())[1:-1]]
+    return 1 + np.searchsorted(edges, area(scaled_boxes(boxes, frames)))
 
 
 def boxed_frames(trials: Trials) -> pd.DataFrame:
@@ -40,54 +44,48 @@ def boxed_frames(trials: Trials) -> pd.DataFrame:
 
 def average_precision(trials: Trials, by: list[str], sizes: bool = False) -> pd.DataFrame:
     """Return `MAP_COLUMNS` for each group of labelled frames, class and size."""
-    frames, classes, detections = boxed_frames(trials), trials.classes, trials.detections
-    if trials.run.scoring.scope != ScopeOptions():
-        detections = detections[detections.counts > 0]
-    ranges = SIZES if sizes else {"all": SIZES["all"]}
-    labels = _by_frame(trials.labels.assign(score=1.0, crowd=trials.labels.counts == 0), trials)
-    found = _by_frame(detections.assign(crowd=False), trials)
+    frames, found, labels = boxed_frames(trials), trials.detections, trials.labels
+    is_judged = (found.counts > 0) | (trials.run.scoring.scope == ScopeOptions())
+    groups = frames.groupby(by, dropna=False, sort=False)
+    group, keys = groups.ngroup(), groups.head(1)[by].to_numpy(object)
     rows = []
-    for key, group in frames.groupby(by, dropna=False, sort=False):
-        images, categories = (
-            [{"id": row} for row in group.index],
-            [{"id": i} for i in range(len(classes))],
-        )
-        sets = []
-        for notes in (labels, found):
-            chosen = [note for row in group.index for note in notes.get(row, ())]
-            sets.append(COCO({"images": images, "categories": categories, "annotations": chosen}))
-        evaluator = COCOeval_faster(*sets, "bbox", print_function=lambda *_: None)
-        params = evaluator.params
-        params.iouThrs, params.maxDets = _IOUS, [100]
-        params.areaRng, params.areaRngLbl = [list(r) for r in ranges.values()], list(ranges)
-        evaluator.evaluate()
-        evaluator.accumulate()
-        precision = evaluator.eval["precision"][..., 0].mean(axis=1)  # IoU x class x size.
-        for (i, j), at_25 in np.ndenumerate(precision[0]):
-            if at_25 >= 0:  # Else there is no label.
-                rows.append(
-                    (
-                        *key,
-                        classes[i],
-                        list(ranges)[j],
-                        at_25,
-                        precision[1, i, j],
-                        precision[1:, i, j].mean(),
-                    )
-                )
-    return pd.DataFrame(rows, columns=[*by, "label", "size", *MAP_COLUMNS])
+    for number, name in enumerate(trials.classes if len(frames) else ()):
+        own_labels = labels.loc[(labels.label == name) & labels.row.isin(frames.index), _NEEDED]
+        own = found.loc[(found.label == name) & found.row.isin(frames.index) & is_judged, _NEEDED]
+        for index, size, at in _precisions(own, own_labels, frames, group, sizes):
+            rows.append((index, number, (*keys[index], name, size, at[0], at[1], np.mean(at[1:]))))
+    columns = [*by, "label", "size", *MAP_COLUMNS]
+    return pd.DataFrame([row for *_, row in sorted(rows, key=lambda row: row[:2])], columns=columns)
 
 
-def _by_frame(boxes: pd.DataFrame, trials: Trials) -> dict[int, list[dict[str, object]]]:
-    scaled = scaled_boxes(boxes, trials.frames)
-    scaled[:, 2:] -= scaled[:, :2]
-    ids = {name: i for i, name in enumerate(trials.classes)}
-    columns = (boxes[name].tolist() for name in ("row", "label", "score", "crowd"))
-    notes: dict[int, list[dict[str, object]]] = {}
-    for i, (box, row, label, score, crowd) in enumerate(
-        zip(scaled.tolist(), *columns, strict=True)
-    ):
-        note = {"id": i + 1, "image_id": row, "category_id": ids[label], "bbox": box}
-        note |= {"area": box[2] * box[3], "score": score, "iscrowd": int(crowd)}
-        notes.setdefault(row, []).append(note)
-    return notes
+def _precisions(
+    found: pd.DataFrame,
+    labels: pd.DataFrame,
+    frames: pd.DataFrame,
+    group: pd.Series,
+    sizes: bool,
+) -> Iterator[tuple[int, str, list[float]]]:
+    """Yield one class's precision at each IoU, for each group and size that has a target."""
+    from mufora.evaluate import coco_loops as coco  # Numba is slow to import.
+
+    labels, by_image = (
+        labels.sort_values("row", kind="stable"),
+        np.argsort(found.row.to_numpy(), kind="stable"),
+    )
+    boxes, is_crowd = scaled_boxes(labels, frames), (labels.counts == 0).to_numpy(copy=True)
+    rows = found.row.to_numpy()[by_image]
+    images = np.unique(rows)
+    spans = np.column_stack(
+        [np.searchsorted(own, images + end) for own in (rows, labels.row) for end in (0, 1)]
+    )
+    found_boxes, best_first = scaled_boxes(found, frames)[by_image], np.argsort(by_image)
+    places = found.groupby(group.loc[found.row].to_numpy()).indices
+    counts = np.arange(3) != coco.IGNORED
+    for size in SIZES if sizes else ["all"]:
+        least, most = areas = np.array(SIZES[size], float)
+        outcomes = coco.match_boxes(found_boxes, boxes, is_crowd, spans, _IOUS, areas)
+        is_target = ~is_crowd & (area(boxes) >= least) & (area(boxes) <= most)
+        for index, targets in group.loc[labels.row[is_target]].value_counts().items():
+            own = outcomes.take(best_first[places.get(index, [])], axis=1)
+            at = [coco.precision_at_recalls(o == coco.HIT, o, counts, targets) for o in own]
+            yield index, size, at

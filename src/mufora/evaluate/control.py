@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mufora.evaluate.csv_files import read_table
 from mufora.evaluate.matching import HIT_DISTANCE_M, HIT_IOU
 from mufora.evaluate.rows import OK, UNANSWERED, UNREADABLE, Outcome
-from mufora.evaluate.run import Run, read_table
+from mufora.evaluate.run import Run
 from mufora.evaluate.tables import BOX, CONTROL, CONTROL_COLUMNS, XYZ, csv_lines, guarded
 from mufora.frames.classes import ClassNames
 from mufora.frames.detections import iou
@@ -48,7 +49,7 @@ def lingering(run: Run, reports: pd.DataFrame, may_move: bool) -> pd.DataFrame:
 
     A tracker's may have moved anywhere. Only what was no hit all along is known to be none.
     """
-    before = dict(iter(run.detections[run.detections.score >= run.threshold].groupby(_STREAM)))
+    before = dict(iter(run.confident.groupby(_STREAM)))
     numbers = []
     for key, own in reports.groupby(_STREAM):
         if key in before and (is_hit := before[key].matched.to_numpy()).any():

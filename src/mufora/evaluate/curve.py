@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from mufora.evaluate.levels import CLEAR, COUNT
 from mufora.evaluate.uncertainty import TAIL, mid_p, units
@@ -98,6 +97,7 @@ def needed(keep: float) -> int:
 
 def _balanced(offset: Array, width: float) -> Array | None:
     """Return weights whose mean offset is about 0, or None where no objects lie on one side."""
+    from scipy.optimize import brentq  # Slow to import.
 
     def weights(tilt: float) -> Array:
         logarithm = tilt * offset - 0.5 * (offset / width) ** 2

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from mufora.evaluate.csv_files import read_table
 from mufora.evaluate.levels import CLEAR, COUNT, SCALES, Scale, bracket
 from mufora.evaluate.rows import UNREADABLE
-from mufora.evaluate.run import Run, read_table
+from mufora.evaluate.run import Run
 from mufora.evaluate.tables import KEY, LIMIT_COLUMNS, LIMITS
 
 EXACT, ALWAYS_FOUND, LOST_AT_ONCE, NOT_SEEN_CLEAR = (
@@ -32,7 +33,7 @@ def frames_by_step(run: Run) -> pd.DataFrame:
 def in_clear_air(run: Run) -> pd.DataFrame:
     """Return every sighting, whether or not it was searched, with whether it is `matched`."""
     frames = frames_by_step(run).query("step == @CLEAR")[["lighting", "distance_m"]]
-    rows = run.labels[run.labels.counts > 0].join(frames, on="row", how="inner")
+    rows = run.keyed(run.labels[run.labels.counts > 0]).join(frames, on="row", how="inner")
     return rows.assign(range_m=rows.distance_m.fillna(rows.range_m))
 
 
@@ -43,7 +44,7 @@ def beyond_sight(limits: pd.DataFrame) -> pd.Series:
 
 def brackets(run: Run, sightings: pd.DataFrame) -> pd.DataFrame:
     """Add the steps `found` and `lost` to those of the sightings that were tried in clear air."""
-    tried = run.labels[run.labels.counts > 0].merge(sightings[SIGHTING])
+    tried = run.keyed(run.labels[run.labels.counts > 0]).merge(sightings[SIGHTING])
     tried = tried.join(frames_by_step(run).step, on="row", how="inner")
     outcomes: dict[tuple[str, ...], dict[int, bool]] = {}
     for *key, step, hit in tried[[*SIGHTING, "step", "matched"]].itertuples(index=False):
@@ -57,7 +58,7 @@ def limits_table(run: Run, sightings: pd.DataFrame) -> pd.DataFrame:
     """Of the sightings whose search is over. Each gets its `track` as its name."""
     ended = brackets(run, sightings).query("lost - found == 1")
     clear = frames_by_step(run).query("step == @CLEAR")
-    rows = run.labels.join(clear.distance_m, on="row", how="inner")
+    rows = run.keyed(run.labels).join(clear.distance_m, on="row", how="inner")
     rows = rows.merge(ended[[*SIGHTING, "track", "found", "lost"]])
     # The padding is for clear air on one side, and for beyond the search on the other.
     levels = np.array([*scale_of(run).levels, np.nan, np.nan])

@@ -34,13 +34,12 @@ class Rate:
 
 
 RATE_COLUMNS = [entry.name for entry in fields(Rate)]
+RATE_NEEDS = ["row", "sequence", "frame", "stamp_ns", "stamped", "object", "hit", "score"]
 
 
 def rates(targets: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Return `by` and a `Rate` for each group."""
-    needed = targets[
-        list({*by, "row", "sequence", "frame", "stamp_ns", "stamped", "object", "hit", "score"})
-    ]
+    needed = targets[list({*by, *RATE_NEEDS})]
     rows = [
         dict(zip(by, key, strict=True)) | asdict(Rate.of(group))
         for key, group in needed.groupby(by, dropna=False)

@@ -17,7 +17,7 @@ _BANDS = 4
 def new_alarms(run: Run) -> pd.DataFrame:
     """Per sensor and band of the weather. `classes` names them, the most frequent first."""
     frames, levels = frames_by_step(run), scale_of(run).levels
-    found = run.detections[run.detections.score >= run.threshold]
+    found = run.confident
     found = found.join(frames.step, on="row", how="inner").reset_index(drop=True)
     false = found[(found.step > CLEAR) & (found.counts > 0) & (found.object == "")]
     if run.scoring.classes:

@@ -14,7 +14,6 @@ from mufora.frames import Array
 from mufora.frames.frame import RECORDED
 
 COLUMNS = ["measure", "frames", "units", "before", "after", "change", "low", "high", "beyond_noise"]
-_RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
@@ -37,17 +36,19 @@ class Side:
             count = chosen @ np.bincount(own, minlength=chosen.shape[1])
             return np.asarray(total / np.where(count > 0, count, np.nan))
 
-        def own(rows: pd.DataFrame) -> pd.DataFrame:
-            return rows[rows.row.isin(unit.index)]
+        def own(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
+            return rows.loc[rows.row.isin(unit.index), ["row", *columns]]
 
         trials = self.trials
         if not labelled:
-            reports = own(trials.reports[trials.reports.label == trials.classes[0]])
+            reports = own(
+                trials.reports[trials.reports.label == trials.classes[0]], "count", "score"
+            )
             return {
                 "detections_per_frame": mean(reports, reports["count"]),
                 "mean_score": mean(reports, reports.score.fillna(0)),
             }
-        targets, alarms = own(trials.targets), own(trials.alarms)
+        targets, alarms = own(trials.targets, "label", "hit", "truth"), own(trials.alarms, "false")
         errors = {"fnr": mean(targets, ~targets.hit), "fdr": mean(alarms, alarms.false)}
         if (
             targets.empty
@@ -55,7 +56,7 @@ class Side:
             or trials.run.info.get("results_in_3d")
         ):
             return errors
-        found = own(trials.detections[trials.detections.counts > 0])
+        found = own(trials.detections, "label", "false", "counts").query("counts > 0")
         per_class = [
             _precision(found[found.label == name], of_class, unit, chosen)
             for name, of_class in targets.groupby("label")
@@ -65,14 +66,18 @@ class Side:
 
 def _precision(found: pd.DataFrame, targets: pd.DataFrame, unit: pd.Series, chosen: Array) -> Array:
     """COCO's 101-point average precision of one class, on each subset of the units."""
-    own, false = unit[found.row].to_numpy(), found.false.to_numpy()
+    from mufora.evaluate.coco_loops import precision_at_recalls  # Numba is slow to import.
+
+    is_hit = ~found.false.to_numpy()
+    last = np.flatnonzero(is_hit).max(initial=0) + 1  # Those behind it change nothing.
+    own = unit.loc[found.row.iloc[:last]].to_numpy(np.uint32, copy=True)
     totals = chosen @ np.bincount(unit[targets.row], minlength=chosen.shape[1])
-    results = np.full(len(chosen), np.nan)
-    for i in np.flatnonzero(totals):
-        true = np.cumsum(~false[chosen[i, own] > 0])
-        best = np.maximum.accumulate((true / np.arange(1, len(true) + 1))[::-1])[::-1]
-        results[i] = np.append(best, 0)[np.searchsorted(true / totals[i], _RECALLS)].mean()
-    return results
+    return np.array(
+        [
+            precision_at_recalls(is_hit[:last], own, subset > 0, total) if total else np.nan
+            for subset, total in zip(chosen, totals, strict=True)
+        ]
+    )
 
 
 def difference(before: Side, after: Side, condition: int | None = None) -> pd.DataFrame:

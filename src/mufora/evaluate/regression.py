@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from mufora.evaluate.baseline import clear_part, is_clear, paired_hits, paired_limits
+from mufora.evaluate.csv_files import write_table
 from mufora.evaluate.doubts import MOST_ALARMS, doubts
 from mufora.evaluate.levels import CLEAR, RATIO
 from mufora.evaluate.limits import SIGHTING, scale_of
-from mufora.evaluate.run import Run, write_table
+from mufora.evaluate.run import Run
 from mufora.evaluate.run_writer import write_info
 from mufora.evaluate.trials import DISTANCE_STEP_M
 from mufora.sources.sequence import Source
@@ -153,8 +154,7 @@ def _gaps(baseline: Run, run: Run, hits: pd.DataFrame) -> list[str]:
     if run.info["command"] == "limit":
         return gaps + doubts(run)
     before, after = (
-        side.detections[side.detections.score >= side.threshold].groupby("variant").size()
-        / side.frames.groupby("variant").size()
+        side.confident.groupby("variant").size() / side.frames.groupby("variant").size()
         for side in (baseline, run)
     )
     if (more := (after - before.reindex(after.index).fillna(0)).max()) > MOST_ALARMS:

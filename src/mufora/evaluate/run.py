@@ -1,6 +1,5 @@
 """Reads a run folder of any format, finished or not."""
 
-import io
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ import pandas as pd
 from mufora.errors import InputError
 from mufora.evaluate import format_1
 from mufora.evaluate.conditions import group_conditions
+from mufora.evaluate.csv_files import read_parts, read_table, write_table
 from mufora.evaluate.run_writer import write_info
 from mufora.evaluate.tables import (
     BOX,
@@ -23,9 +23,7 @@ from mufora.evaluate.tables import (
     KEY,
     LIMITS,
     TABLES,
-    TEXTS,
     XYZ,
-    guarded,
 )
 from mufora.files import REFERENCE, atomic, read_json, require_new
 from mufora.frames import Detections
@@ -33,10 +31,15 @@ from mufora.frames.classes import TARGETS, ClassNames, not_emitted
 from mufora.frames.detections import ANY_CLASS
 from mufora.options import LabelOptions, ScoringOptions
 
+_OF_FRAME = [*KEY, "stamp_ns"]
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`frames` is indexed by a number, which the other tables carry as `row`."""
+    """`frames` is indexed by a number, which the other tables carry as `row`.
+
+    For `detections` and `labels`, which are long, that stands in for the frame's key and stamp.
+    """
 
     folder: Path
     info: dict[str, Any]
@@ -91,6 +94,15 @@ class Run:
                 return usual + sorted(set(counts.index) - set(TARGETS))
         return sorted(counts.index, key=lambda name: (-counts[name], name != TARGETS[0], name))
 
+    def keyed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add to some detections or labels their frames' key and stamp."""
+        return table.join(self.frames[_OF_FRAME], on="row")
+
+    @cached_property
+    def confident(self) -> pd.DataFrame:
+        """The detections from the threshold up, with their keys."""
+        return self.keyed(self.detections[self.detections.score >= self.threshold])
+
     def judged_with(self, **settings: Any) -> "Run":
         """Return the run under other scoring options. Its folder is not touched."""
         stale = ("check", "verdict", "requirements", "worst", "baseline") if settings else ()
@@ -121,7 +133,8 @@ class Run:
         info = self.info | {"format_version": FORMAT_VERSION, "judged_from": str(self.folder)}
         with atomic(folder) as partial:
             for name, columns in TABLES.items():
-                table = getattr(self, name)[columns]
+                table = getattr(self, name)
+                table = (table if "sequence" in table else self.keyed(table))[columns]
                 flags = {
                     c: table[c].map({True: "true", False: "false"}) for c in FLAGS & {*columns}
                 }
@@ -144,17 +157,38 @@ def read_run(folder: Path) -> Run:
     version = info.get("format_version") if isinstance(info, dict) else None
     if version not in (1, FORMAT_VERSION):
         raise InputError(f"{folder}: not in run format 1 to {FORMAT_VERSION}; update mufora")
-    columns = format_1.COLUMNS if version == 1 else TABLES
-    tables = {name: read_table(folder / f"{name}.csv", columns[name]) for name in TABLES}
     if version == 1:
         info = format_1.migrated_info(info)
-        tables = format_1.migrated(tables, info)
-    frames, conditions = group_conditions(tables["frames"])
+        old = {name: read_table(folder / f"{name}.csv", format_1.COLUMNS[name]) for name in TABLES}
+        parts: dict[str, Iterable[pd.DataFrame]] = {
+            name: [table] for name, table in format_1.migrated(old, info).items()
+        }
+    else:
+        parts = {name: read_parts(folder / f"{name}.csv", TABLES[name]) for name in TABLES}
+    frames, conditions = group_conditions(pd.concat(parts["frames"], ignore_index=True))
     rows = frames[KEY].assign(row=frames.index)
-    found, labels = (tables[name].merge(rows, on=KEY) for name in ("detections", "labels"))
+    found, labels = (
+        pd.concat((_with_rows(part, rows) for part in parts[name]), ignore_index=True)
+        for name in ("detections", "labels")
+    )
     # There, `sensor` is the one that was measured.
-    sensors = tables["sensors"].merge(rows.drop(columns="sensor").drop_duplicates(KEY[:-1]))
+    sensors = pd.concat(parts["sensors"]).merge(
+        rows.drop(columns="sensor").drop_duplicates(KEY[:-1])
+    )
     return Run(folder, info, frames, conditions, found, labels, sensors)
+
+
+def _with_rows(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Join on the key. A frame's lines follow each other, so only the first is looked up."""
+    is_first = np.any([table[name] != table[name].shift() for name in KEY], axis=0)
+    starts = np.flatnonzero(is_first)
+    firsts = table[KEY].take(starts).assign(start=starts, count=np.diff(starts, append=len(table)))
+    start, count, row = firsts.merge(rows, on=KEY)[["start", "count", "row"]].to_numpy(int).T
+    table = table.drop(columns=_OF_FRAME)
+    if not np.array_equal(start, starts):
+        within = np.arange(count.sum()) - np.repeat(count.cumsum() - count, count)
+        table = table.take(np.repeat(start, count) + within).reset_index(drop=True)
+    return table.assign(row=np.repeat(row, count))
 
 
 def detections_by_row(table: pd.DataFrame, rows: Iterable[int]) -> dict[int, Detections]:
@@ -163,46 +197,3 @@ def detections_by_row(table: pd.DataFrame, rows: Iterable[int]) -> dict[int, Det
     whole = Detections.of(table[BOX], score, table.label, table[XYZ], table.object)
     places = table.groupby("row").indices
     return {row: whole[places.get(row, np.empty(0, int))] for row in rows}
-
-
-def _kind(column: str) -> type:
-    if column in TEXTS:
-        return str
-    if column in FLAGS:
-        return bool
-    return np.int64 if column == "stamp_ns" else float
-
-
-def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
-    kinds = {column: _kind(column) for column in columns}
-    try:
-        content = path.read_bytes()
-        whole_lines = io.BytesIO(content[: content.rfind(b"\n") + 1])
-        unknown = {column: [""] for column, kind in kinds.items() if kind is float}
-        table = pd.read_csv(
-            whole_lines, usecols=columns, dtype=kinds, keep_default_na=False, na_values=unknown
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error
-    for column in TEXTS.intersection(columns):
-        table[column] = table[column].str.removeprefix("'")
-    return table
-
-
-def read_saved(path: Path) -> pd.DataFrame:
-    """Read one of the report's own tables."""
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(TEXTS, str), keep_default_na=False, na_values=[""]
-    )
-    for column in TEXTS.intersection(table):
-        table[column] = table[column].fillna("").str.removeprefix("'")
-    return table
-
-
-def write_table(path: Path, table: pd.DataFrame, float_format: str | None = "%.6g") -> None:
-    safe = {
-        column: values.map(lambda value: guarded(value) if isinstance(value, str) else value)
-        for column, values in table.items()
-    }
-    with atomic(path) as partial:
-        pd.DataFrame(safe).to_csv(partial, index=False, float_format=float_format)

@@ -46,7 +46,7 @@ def labelled(source: Source, names: ClassNames, scope: ScopeOptions) -> pd.DataF
 
 def labelled_in(run: Run, source: Source) -> pd.DataFrame:
     """Return the targets in a run, each once for all of its models and variants."""
-    targets = run.labels[run.labels.counts > 0].drop_duplicates([*VIEW, "object"])
+    targets = run.keyed(run.labels[run.labels.counts > 0]).drop_duplicates([*VIEW, "object"])
     return _with_tracks(targets, run.frames, source)
 
 
@@ -55,8 +55,7 @@ def seen_in_clear(run: Run, source: Source) -> tuple[pd.DataFrame, pd.DataFrame]
     first = {sequence.name: sequence.variant for sequence in source.sequences}
     frames = run.frames[run.frames.variant == run.frames.sequence.map(first).fillna(RECORDED)]
     frames = frames[frames.model.isin(frames.model[:1]) & (frames.status != UNREADABLE)]
-    found = run.detections[run.detections.row.isin(frames.index)]
-    found = found[found.score >= run.threshold]
+    found = run.confident[run.confident.row.isin(frames.index)]
     return linked(_placed(found, frames, source)), frames
 
 

@@ -2,8 +2,15 @@
 
 import pandas as pd
 
-from mufora.evaluate.coco_metrics import MAP_COLUMNS, average_precision, boxed_frames, size_class
-from mufora.evaluate.metrics import RATE_COLUMNS, error_rates, rates, reported
+from mufora.evaluate.coco_metrics import (
+    MAP_COLUMNS,
+    SIZES,
+    average_precision,
+    boxed_frames,
+    size_class,
+)
+from mufora.evaluate.metrics import RATE_COLUMNS, RATE_NEEDS, error_rates, rates, reported
+from mufora.evaluate.tables import BOX
 from mufora.evaluate.trials import Trials
 
 CELL = ["model", "variant", "sensor", "condition", "distance_m"]
@@ -38,11 +45,16 @@ def by_size(trials: Trials) -> pd.DataFrame:
     if not trials.targets.row.isin(frames.index).any():
         return pd.DataFrame()
 
-    def sized(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = rows[rows.row.isin(frames.index)]
-        return pd.concat([rows.assign(size="all"), rows.assign(size=size_class(rows, frames))])
+    def sized(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        rows = rows.loc[rows.row.isin(frames.index), [*keys[:2], *BOX, *columns]]
+        return rows.drop(columns=BOX).assign(size=size_class(rows, frames))
 
+    targets, alarms = sized(trials.targets, RATE_NEEDS), sized(trials.alarms, ["row", "false"])
+    errors = pd.concat(
+        error_rates(rates(targets.assign(**size), keys), alarms.assign(**size), keys)
+        for size in ({"size": 0}, {})
+    )
+    errors["size"] = errors["size"].map(dict(enumerate(SIZES)))
     precision = average_precision(trials, keys[:2], sizes=True)
     precision = precision.groupby(keys, sort=False)[MAP_COLUMNS].mean().reset_index()
-    errors = error_rates(rates(sized(trials.targets), keys), sized(trials.alarms), keys)
     return precision.merge(errors[[*keys, "objects", "targets", "fnr", "fdr"]], how="left")

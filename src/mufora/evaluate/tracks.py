@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
 from mufora.evaluate.tables import BOX
 from mufora.frames import Array
@@ -60,6 +59,8 @@ class _Linker:
         self._first_speed_ms = _WALKING_MS if is_slow else _FIRST_SPEED_MS
 
     def tracks(self) -> list[_Track]:
+        from scipy.optimize import linear_sum_assignment  # Slow to import.
+
         tracks, live = list[_Track](), list[_Track]()
         order = np.argsort(self._place, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(self._place[order])) + 1):

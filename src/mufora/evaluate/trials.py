@@ -13,6 +13,7 @@ from mufora.frames.detections import ANY_CLASS
 from mufora.fuse.cluster import MIN_POINTS
 
 DISTANCE_STEP_M = 10
+_PLACE = ["range_m", "lidar_points", *BOX]
 
 
 def with_distances(targets: pd.DataFrame) -> pd.DataFrame:
@@ -44,7 +45,8 @@ class Trials:
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        labels = self.run.labels[self.run.labels.row.isin(self.frames.index)]
+        labels = self.run.labels[["row", "object", "label", "counts", *_PLACE]]
+        labels = labels[labels.row.isin(self.frames.index)]
         regions = labels[labels.label == ANY_CLASS]
         for_each_class = [regions.assign(label=name) for name in self.classes]
         return pd.concat(
@@ -55,8 +57,9 @@ class Trials:
     def detections(self) -> pd.DataFrame:
         """At any score, best first, with whether each is a `false` alarm."""
         found = self.run.detections
-        found = found[found.label.isin(self.classes) & found.row.isin(self.frames.index)]
-        found = found.sort_values("score", ascending=False, kind="stable")
+        counts = np.flatnonzero(found.label.isin(self.classes) & found.row.isin(self.frames.index))
+        order = counts[np.argsort(-found.score.to_numpy()[counts], kind="stable")]
+        found = found[["row", "object", "label", "score", "counts", "matched", *BOX]].take(order)
         return found.assign(false=(found.counts > 0) & (found.object == ""))
 
     @cached_property
@@ -65,9 +68,7 @@ class Trials:
         labels = self.labels[self.labels.counts > 0]
         scores = self.detections.loc[self.detections.matched, ["row", "object", "score"]]
         targets = (
-            labels[["row", "object", "label", "range_m", "lidar_points", *BOX]]
-            .merge(scores, how="left")
-            .join(self.frames, on="row")
+            labels.drop(columns="counts").merge(scores, how="left").join(self.frames, on="row")
         )
         seen_by_lidar = (targets.lidar_points >= MIN_POINTS).astype(float)
         return (

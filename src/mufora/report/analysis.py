@@ -5,9 +5,10 @@ from functools import cached_property
 
 import pandas as pd
 
+from mufora.evaluate.csv_files import write_table
 from mufora.evaluate.envelope import Envelope, envelope
 from mufora.evaluate.paired import within_run
-from mufora.evaluate.run import Run, write_table
+from mufora.evaluate.run import Run
 from mufora.evaluate.summary import by_size, summarize
 from mufora.evaluate.trials import Trials
 from mufora.report.condition_names import condition_names

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mufora.evaluate.csv_files import write_table
 from mufora.evaluate.curve import Curve
 from mufora.evaluate.doubts import doubts
 from mufora.evaluate.levels import Scale
 from mufora.evaluate.limits import NOT_SEEN_CLEAR, in_clear_air, read_limits, scale_of
 from mufora.evaluate.model_error import parts_behind, visibility_error
 from mufora.evaluate.new_alarms import new_alarms
-from mufora.evaluate.run import Run, write_table
+from mufora.evaluate.run import Run
 
 HALF = 0.5
 GROUP = ["label", "sensor", "lighting"]

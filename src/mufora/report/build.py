@@ -11,9 +11,10 @@ import pandas as pd
 
 from mufora.errors import InputError
 from mufora.evaluate import envelope
+from mufora.evaluate.csv_files import write_table
 from mufora.evaluate.paired import between_runs
 from mufora.evaluate.rows import NO_MODEL
-from mufora.evaluate.run import Run, write_table
+from mufora.evaluate.run import Run
 from mufora.evaluate.uncertainty import BLOCK_NS, MIN_UNITS
 from mufora.files import require_new
 from mufora.options import Options, ScoringOptions

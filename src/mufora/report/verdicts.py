@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from mufora.evaluate.csv_files import read_saved
 from mufora.evaluate.regression import CHANGES, NEWLY_LOST, WORSE, WORSE_ON_FEW
-from mufora.evaluate.run import Run, read_saved
+from mufora.evaluate.run import Run
 from mufora.report.page import Section
 
 _FIRST = {"fail": 0, "not shown": 1, "pass": 2}

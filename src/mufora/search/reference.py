@@ -11,7 +11,8 @@ import pandas as pd
 from mufora.batch.runner import score_into_folder
 from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
-from mufora.evaluate.run import Run, read_run, write_table
+from mufora.evaluate.csv_files import write_table
+from mufora.evaluate.run import Run, read_run
 from mufora.evaluate.sightings import VIEW, seen_in_clear
 from mufora.files import REFERENCE, atomic, read_json
 from mufora.options import DetectorOptions, Options, RemedyOptions, WeatherOptions

@@ -12,9 +12,10 @@ from mufora.batch.models import Models, has_function
 from mufora.detect.function import OwnDetector
 from mufora.errors import InputError
 from mufora.evaluate.baseline import read_baseline
+from mufora.evaluate.csv_files import write_table
 from mufora.evaluate.limits import limits_table
 from mufora.evaluate.regression import save_comparison
-from mufora.evaluate.run import read_run, write_table
+from mufora.evaluate.run import read_run
 from mufora.evaluate.run_writer import RunWriter, earlier_attempt
 from mufora.evaluate.sightings import labelled
 from mufora.evaluate.tables import LIMITS
