@@ -165,3 +165,15 @@ def test_tiling_adds_small_objects_and_does_not_break_up_large_ones():
         image[y1:y2, x1:x2] = 1
     assert len(blobs([image])[0]) == 1
     assert sorted(detect_tiled(blobs, image, 320).xyxy.tolist()) == boxes
+
+
+def test_streams_give_the_same_detections_and_make_their_first_call_alone(tiny):
+    from tiny_models import pictures
+
+    images, detector = pictures(7), Detector(str(tiny), "cpu", streams=2)
+    assert detector._engine._idle.qsize() == 1
+    for ours, alone in zip(detector(images), Detector(str(tiny), "cpu")(images), strict=True):
+        assert len(ours)
+        assert np.array_equal(ours.score, alone.score)
+        assert np.array_equal(ours.xyxy, alone.xyxy)
+    assert detector._engine._idle.qsize() == 2

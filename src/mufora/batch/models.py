@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mufora.batch.plan import model_names
+from mufora.cores import threads
 from mufora.detect.detector import Detector, open_detector
 from mufora.detect.function import PYTHON, Function, OwnDetector
 from mufora.detect.tiling import Detect, detect_tiled
@@ -25,11 +26,12 @@ class Models:
     def __init__(self, options: Options, own: Mapping[str, OwnDetector]) -> None:
         detector, names = options.detector, ClassNames(options.source.truth.class_names)
         self.by_name: dict[str, Detector | Function] = {
-            name: open_detector(model, detector, names)
+            name: open_detector(model, detector, names, threads())
             for name, model in zip(model_names(detector.models, own), detector.models, strict=False)
         }
         self.by_name |= {name: Function(name, call, names) for name, call in own.items()}
         self.on_gpu = any("cuda" in facts.get("device", "") for facts in self.describe().values())
+        self.takes_batches = self.on_gpu or any(m.is_thread_safe for m in self.by_name.values())
 
     def describe(self) -> dict[str, Any]:
         return {name: detector.describe() for name, detector in self.by_name.items()}

@@ -1,6 +1,5 @@
 """Frames in, rows out, without ROS: decoding runs ahead of batched inference."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -8,6 +7,7 @@ from typing import Any
 
 from mufora.batch.models import Models, Timed, tiled, timed
 from mufora.batch.plan import Item
+from mufora.cores import threads
 from mufora.detect.detector import GPU_BATCH
 from mufora.detect.function import OwnDetector
 from mufora.evaluate import ball
@@ -64,12 +64,12 @@ class Scorer:
         return self._models.describe()
 
     def score(self, items: Iterable[Item]) -> Iterator[Scored]:
-        batch = threads = 1  # On a CPU the model takes all cores, and more would get in its way.
-        if self._models.on_gpu:
-            cameras = max(len(sequence.scored) for sequence in self._source.sequences)
-            batch, threads = max(GPU_BATCH // cameras, 1), min(len(os.sched_getaffinity(0)), 8)
+        cameras = max(1, *(len(sequence.scored) for sequence in self._source.sequences))
+        # On a CPU the model takes all cores, and more loaders would get in its way.
+        images, loaders = (GPU_BATCH, threads()) if self._models.on_gpu else (2 * threads(), 1)
+        batch = max(images // cameras, 1) if self._models.takes_batches else 1
         depth = max(2 * batch // len(self._variants), 2)
-        jobs = (job for jobs in ahead(self._load, items, threads, depth) for job in jobs)
+        jobs = (job for jobs in ahead(self._load, items, loaders, depth) for job in jobs)
         for detected in ahead(self._detect, iter(lambda: list(islice(jobs, batch)), []), 1, 1):
             for job in detected:
                 yield from (

@@ -2,10 +2,12 @@
 
 import json
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -30,24 +32,41 @@ class UntraceableError(Exception):
 class CpuEngine:
     device, precision, name, note = "cpu", "float32", "openvino", ""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, streams: int = 1) -> None:
+        """With several `streams`, so many images run at once, each on its share of the cores."""
         if why := FAMILIES[weights.family].why_untraceable:
             raise UntraceableError(why)
         folder = cached(weights.engine_folder(version("openvino")), partial(_convert, weights))
         if (folder / _WHY_NOT).exists():
             raise UntraceableError((folder / _WHY_NOT).read_text())
         self.spec = Spec(**read_json(folder / "spec.json"))
-        self._request = request_for(folder / "model.xml")
+        compiled = compiled_for_cpu(folder / "model.xml", streams)
+        self._idle, self._threads = SimpleQueue[Any](), ThreadPoolExecutor(streams)
+        # OpenVINO's bindings deadlock if two threads make a process's first call together.
+        first, *self._held_back = (compiled.create_infer_request() for _ in range(streams))
+        self._idle.put(first)
 
     def __call__(self, images: list[Image]) -> list[Array]:
-        prepared = (self.spec.prepare(image)[None] for image in images)
-        return [self._request.infer([image], share_inputs=True)[0][0] for image in prepared]
+        if len(images) == 1:
+            return [self._run(images[0])]
+        return list(self._threads.map(self._run, images))
+
+    def _run(self, image: Image) -> Array:
+        prepared, request = self.spec.prepare(image)[None], self._idle.get()
+        try:
+            return np.asarray(request.infer([prepared], share_inputs=True)[0][0])
+        finally:
+            others, self._held_back = self._held_back, []
+            for idle in (request, *others):
+                self._idle.put(idle)
 
 
-def request_for(model: Any) -> Any:
+def compiled_for_cpu(model: Any, streams: int = 1) -> Any:
     # Left to itself, OpenVINO picks bfloat16, which shifts scores by 0.01 to 0.04.
     options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-    return offline.openvino().Core().compile_model(model, "CPU", options).create_infer_request()
+    if streams > 1:
+        options["NUM_STREAMS"] = streams
+    return offline.openvino().Core().compile_model(model, "CPU", options)
 
 
 def _convert(weights: Weights, folder: Path) -> None:
@@ -60,7 +79,7 @@ def _convert(weights: Weights, folder: Path) -> None:
     expected = run_network(network, probe)
     try:
         model = _traced(network, spec)
-        rows = request_for(model).infer([probe[None]])[0][0]
+        rows = compiled_for_cpu(model)([probe[None]])[0][0]
     except Exception as error:  # Each step fails in its own way.
         (folder / _WHY_NOT).write_text(f"it cannot be traced ({type(error).__name__})")
         return

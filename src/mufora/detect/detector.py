@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import cv2
 
+from mufora.detect.cpu_engine import CpuEngine, UntraceableError
 from mufora.detect.function import Function, import_function, is_function
 from mufora.detect.spec import Spec
 from mufora.detect.weights import EXPORTED, Weights, find_weights
@@ -64,11 +65,18 @@ class Detector:
     """Calls take a list of BGR images of any sizes and return each one's detections."""
 
     def __init__(
-        self, model: str, device: str = "auto", precision: str = "auto", min_score: float = 0.05
+        self,
+        model: str,
+        device: str = "auto",
+        precision: str = "auto",
+        min_score: float = 0.05,
+        streams: int = 1,
     ) -> None:
+        """On a CPU, several `streams` get through more images, and take longer for each."""
         pick_device(device)  # Before any download.
         self._weights, self._min_score = find_weights(model), min_score
-        self._engine = _engine_for(self._weights, device, precision)
+        self._engine = _engine_for(self._weights, device, precision, streams)
+        self.is_thread_safe = isinstance(self._engine, CpuEngine)
 
     def __call__(self, images: list[Image]) -> list[Detections]:
         if self._engine.spec.grey:
@@ -100,14 +108,16 @@ class Detector:
         }
 
 
-def open_detector(model: str, options: DetectorOptions, names: ClassNames) -> Detector | Function:
+def open_detector(
+    model: str, options: DetectorOptions, names: ClassNames, streams: int = 1
+) -> Detector | Function:
     """Return whatever `--model` names."""
     if is_function(model):
         return Function(model, import_function(model), names)
-    return Detector(model, options.device, options.precision, options.min_score)
+    return Detector(model, options.device, options.precision, options.min_score, streams)
 
 
-def _engine_for(weights: Weights, wanted: str, precision: str) -> Engine:
+def _engine_for(weights: Weights, wanted: str, precision: str, streams: int) -> Engine:
     if weights.family == EXPORTED:
         from mufora.detect.exported.engine import ExportedEngine
 
@@ -121,10 +131,8 @@ def _engine_for(weights: Weights, wanted: str, precision: str) -> Engine:
         from mufora.detect.cuda_engine import CudaEngine
 
         return CudaEngine(weights, device, half=precision == "auto")
-    from mufora.detect.cpu_engine import CpuEngine, UntraceableError
-
     try:
-        return CpuEngine(weights)
+        return CpuEngine(weights, streams)
     except UntraceableError as why:
         from mufora.detect.torch_engine import TorchEngine
 

@@ -58,6 +58,8 @@ def _run_file(path: Path) -> ModuleType:
 
 
 class Function:
+    is_thread_safe = False
+
     def __init__(self, name: str, call: OwnDetector, names: ClassNames) -> None:
         self._name, self._call, self._names = name, call, names
         self._facts = {"sha256": code_hash(call), "engine": PYTHON}

@@ -66,7 +66,8 @@ class Connections:
 
     def require_no_results(self) -> None:
         """A publisher from before the stack would answer in its place."""
-        self._node.wait(lambda: False, 2 * QUIET_S)  # For discovery.
+        # Discovery has been running since the node was made.
+        self._node.wait(lambda: False, self._node.made_s + 2 * QUIET_S - time.monotonic())
         for topic in self._options.stack.wait_for:
             for publisher in self._node.publishers_of(topic):
                 if not publisher.node_name.startswith("mufora_"):

@@ -48,6 +48,7 @@ class Node:
 
     def __init__(self) -> None:
         self.ros: Any = rclpy.create_node(self.NAME)
+        self.made_s = time.monotonic()
         self.stopping = threading.Event()
         self.resources = ExitStack()
         """Closed when the node ends, also on a signal."""

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from importlib.util import find_spec
 
 from mufora.errors import InputError
@@ -13,8 +14,8 @@ from mufora.ros.graph import REPLAY, Graph, Progression
 _GRACE_S, _CALM_GRACE_S = 1.7, 15.0
 
 
-def run_graph(graph: Graph) -> int:
-    """Return the exit code."""
+def run_graph(graph: Graph, meanwhile: Callable[[], None] = lambda: None) -> int:
+    """Return the exit code. `meanwhile` is called while the nodes start."""
     if not find_spec("rclpy"):
         raise InputError("rclpy is not installed; source ROS 2, or `pip install ./standalone`")
     signals: list[int] = []
@@ -31,6 +32,7 @@ def run_graph(graph: Graph) -> int:
             running[node.name] = subprocess.Popen(
                 [*program, *node.arguments], env=os.environ | graph.environment, stdin=keyboard
             )
+        meanwhile()
         progression, ended = Progression(graph), set()
         while code is None:
             time.sleep(0.02)

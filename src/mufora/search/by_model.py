@@ -1,7 +1,6 @@
 """The search with a model. All objects of an image share each inference."""
 
 import math
-import os
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import pandas as pd
 from mufora.batch.cluster import Workers
 from mufora.batch.models import Models, Timed, tiled, timed
 from mufora.batch.resuming import require_same_results
+from mufora.cores import threads
 from mufora.evaluate.levels import CLEAR, next_step
 from mufora.evaluate.limits import brackets
 from mufora.evaluate.rows import UNREADABLE, Outcome, Rows, rows_of
@@ -50,15 +50,14 @@ class Searcher:
         self._names = ClassNames(options.source.truth.class_names)
         self._models = models
         ((self._name, self._detect),) = self._models.by_name.items()
-        self._model_thread = ThreadPoolExecutor(1)
+        self._model_threads = ThreadPoolExecutor(threads() if self._detect.is_thread_safe else 1)
 
     def describe(self) -> dict[str, Any]:
         return self._models.describe()
 
     def rows(self, items: list[Task]) -> Generator[Rows, None, None]:
         """While the model sees one image, the weather of others is made."""
-        threads = min(len(os.sched_getaffinity(0)), 8)
-        for rows in ahead(self._search, items, threads, threads):
+        for rows in ahead(self._search, items, threads(), 2 * threads()):
             yield from rows
 
     def _search(self, task: Task) -> list[Rows]:
@@ -91,7 +90,7 @@ class Searcher:
             outcome = Outcome(frame, camera, self._name, found=known)
         elif camera in frame.views:
             image, detect = frame.views[camera].image, self._detect
-            result: Timed = self._model_thread.submit(
+            result: Timed = self._model_threads.submit(
                 lambda: tiled(detect, image, tile) if tile else timed(detect, [image])[0]
             ).result()
             outcome = Outcome(

@@ -1,7 +1,6 @@
 """Pictures of objects as clear, last found and first lost, with a command that replays each."""
 
 import math
-import os
 import shlex
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from mufora.cores import threads
 from mufora.evaluate.levels import CLEAR, COUNT
 from mufora.evaluate.limits import read_limits
 from mufora.evaluate.model_error import parts_behind
@@ -56,8 +56,7 @@ def save_evidence(run: Run, source: Source, options: Options) -> list[dict[str, 
         return entries
 
     views = (own for _, own in _shown(read_limits(run)).groupby(VIEW, sort=False))
-    threads = min(len(os.sched_getaffinity(0)), 8)
-    return [entry for entries in ahead(save, views, threads, threads) for entry in entries]
+    return [entry for entries in ahead(save, views, threads(), threads()) for entry in entries]
 
 
 def _shown(limits: pd.DataFrame) -> pd.DataFrame:

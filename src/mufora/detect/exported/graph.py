@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mufora.detect import offline
-from mufora.detect.cpu_engine import request_for
+from mufora.detect.cpu_engine import compiled_for_cpu
 from mufora.errors import InputError
 from mufora.files import read_yaml
 from mufora.frames import Array, Image
@@ -38,7 +38,7 @@ class Graph:
             raise self.unknown(f"it takes {self.channels} channels")
         if _first_steps(self._input) & _PREPARING:
             raise self.unknown("it scales or reorders its input itself")
-        self._request = request_for(self._model)
+        self._request = compiled_for_cpu(self._model).create_infer_request()
 
     def unknown(self, cause: str) -> InputError:
         return InputError(

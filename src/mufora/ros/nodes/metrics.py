@@ -7,12 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from mufora.batch.pictures import save_worst
 from mufora.detect.detector import model_name
 from mufora.errors import InputError
 from mufora.evaluate.control import control_lines
 from mufora.evaluate.rows import NO_MODEL, Outcome, rows_of
-from mufora.evaluate.run import read_run
 from mufora.evaluate.run_writer import RunWriter
 from mufora.files import BEFORE_ROWS, new_run_folder, require_new
 from mufora.frames import Frame
@@ -23,15 +21,11 @@ from mufora.messages.answers import AnsweredFrame, Parts, from_parts
 from mufora.options import DetectorOptions, Options, OutputOptions, ScoringOptions
 from mufora.playback.outcomes import NoTransformError, outcomes_of
 from mufora.playback.results import Result
-from mufora.report.analysis import Analysis
-from mufora.report.build import write_report
-from mufora.report.sentences import closing_text
 from mufora.ros import graph
 from mufora.ros.answers import Answers
 from mufora.ros.live_weather import LiveWeather
 from mufora.ros.node import Node, StoppedError, run_node
 from mufora.ros.status import hear_status
-from mufora.sources.opening import open_source
 
 _PARAMETERS = (
     *ScoringOptions.names(),
@@ -210,6 +204,14 @@ class Metrics(Node):
                 f"Saved in {self._folder}; `mufora report {self._folder}` completes its report.",
                 flush=True,
             )
+        # Only now, since they are slow to import.
+        from mufora.batch.pictures import save_worst
+        from mufora.evaluate.run import read_run
+        from mufora.report.analysis import Analysis
+        from mufora.report.build import write_report
+        from mufora.report.sentences import closing_text
+        from mufora.sources.opening import open_source
+
         analysis = Analysis(read_run(self._folder))
         if whole and self._answers.results.matcher.scored:
             with suppress(InputError):
