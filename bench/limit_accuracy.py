@@ -26,7 +26,9 @@ def main() -> None:
         objects = own.folder / "reference"
         swept = mufora.benchmark(*subject, labels=objects, fog=fog.levels, out=folder / "sweep")
         search, sweep = read_run(own.folder), read_run(swept.folder)
-        tried = sweep.labels.assign(step=fog.steps(sweep.frames.added_fog_m[sweep.labels.row]))
+        tried = sweep.keyed(sweep.labels).assign(
+            step=fog.steps(sweep.frames.added_fog_m[sweep.labels.row])
+        )
         true = {
             key: bracket(dict(zip(rows.step, rows.matched, strict=True)))[0]
             for key, rows in tried.groupby(SIGHTING)

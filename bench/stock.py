@@ -1,7 +1,10 @@
 """Each library's own prediction, and how far our engines drift from it."""
 
+import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,8 +13,15 @@ from mufora.detect import offline
 from mufora.detect.weights import find_weights
 from mufora.frames import Detections, Image
 from mufora.frames.detections import iou
+from mufora.weather.light import Arrays
+from mufora.weather.veil import Veil
 
 Predict = Callable[[Image], Detections]
+
+
+def numpy_weather() -> AbstractContextManager[object]:
+    """Within it, images get their weather from whole-array NumPy, and not from our loop."""
+    return patch.object(Veil, "by_rows", lambda veil, rng: veil.by_planes(rng, Arrays()))
 
 
 def stock(model: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
@@ -41,7 +51,11 @@ def stock(model: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
 
 
 def stock_yolo(path: str, device: str = "cpu", min_score: float = 0.05) -> Predict:
+    import torch
+
     model = offline.ultralytics().YOLO(path)
+    model.predict(np.zeros((64, 64, 3), np.uint8), device=device, verbose=False)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))  # It has just left one core idle.
 
     def predict(image: Image) -> Detections:
         (result,) = model.predict(image, conf=min_score, device=device, verbose=False)
