@@ -110,13 +110,9 @@ def sweep(
     """
     rows, columns = np.uint32(len(cover)), np.uint32(cover.shape[1])
     for number in np.flatnonzero((spans[1] >= top) & (spans[0] < top + len(cover))):
-        u, v, du, dv = (
-            streaks[0, number],
-            streaks[1, number],
-            streaks[2, number],
-            streaks[3, number],
-        )
-        width, z, count = streaks[4, number], streaks[5, number], spans[2, number]
+        u, v, z = streaks[0, number], streaks[1, number], streaks[5, number]
+        du, dv, width = streaks[2, number], streaks[3, number], streaks[4, number]
+        count = spans[2, number]
         share, step = np.float32(np.pi / 4 * width**2 / count), np.float32(1 / count)
         for rank in range(count):
             along = (np.float32(rank) + _HALF) * step
