@@ -65,6 +65,7 @@ setup(
         "pyyaml",
         "rosbags>=0.11",
         "scipy",
+        "simplejpeg>=1.8",
         "timm",
         "torch>=2.9",
         "torchvision",

@@ -14,10 +14,11 @@ from mufora.errors import InputError
 from mufora.evaluate import csv_files
 from mufora.evaluate.coco_metrics import SIZES, average_precision
 from mufora.evaluate.run import read_run
-from mufora.evaluate.tables import BOX
+from mufora.evaluate.run_writer import write_info
+from mufora.evaluate.tables import BOX, guarded
 from mufora.evaluate.trials import Trials
 
-NAMES = ["person", "car"]
+NAMES, WIDTH = ["person", "car"], 742
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def run(square_bag, tmp_path):
 
 def crowded(run, rng):
     """Whole numbers, so that overlaps, areas and scores tie. Some images have over 100 boxes."""
-    corner, side = rng.integers(0, 60, (150, 2)), rng.choice([8, 16, 32, 40, 96, 120], (150, 2))
+    corner, side = rng.integers(0, 60, (150, 2)), rng.choice([8, 16, 32, 40, 96, 150], (150, 2))
     labels = pd.DataFrame(np.hstack([corner, corner + side]).astype(float), columns=BOX).assign(
         row=np.sort(rng.choice(run.frames.index[1:], 150)),
         label=rng.choice(NAMES, 150),
@@ -41,7 +42,7 @@ def crowded(run, rng):
     found.loc[:20, "row"] = 0
     found = found.assign(score=rng.integers(1, 60, 2200) / 60, counts=1.0, matched=False)
     found = found.sort_values("row", kind="stable")
-    return replace(run, labels=labels, detections=found)
+    return replace(run, frames=run.frames.assign(width=WIDTH), labels=labels, detections=found)
 
 
 def as_coco(table, images):
@@ -55,7 +56,7 @@ def as_coco(table, images):
                 "image_id": box.row,
                 "category_id": NAMES.index(box.label),
                 "bbox": [box.x1, box.y1, box.x2 - box.x1, box.y2 - box.y1],
-                "area": (box.x2 - box.x1) * (box.y2 - box.y1),
+                "area": (box.x2 - box.x1) * (box.y2 - box.y1) * 640**2 / WIDTH**2,
                 "iscrowd": int(not box.counts),
                 "score": getattr(box, "score", 1),
             }
@@ -69,7 +70,6 @@ def as_coco(table, images):
 @pytest.mark.parametrize("seed", range(4))
 def test_map_equals_pycocotools_with_ties_crowds_and_sizes(run, seed):
     run = crowded(run, np.random.default_rng(seed))
-    assert (run.frames.width == 640).all()
     assert run.detections.groupby(["row", "label"]).size().max() > 100
     ours = average_precision(Trials(run), ["sequence"], sizes=True)
     expected = {}
@@ -90,6 +90,7 @@ def test_map_equals_pycocotools_with_ties_crowds_and_sizes(run, seed):
 
 def test_a_table_in_parts_keeps_each_row_with_its_frame(run, monkeypatch):
     monkeypatch.setattr(csv_files, "_PART_BATCHES", 1)
+    write_info(run.folder, run.info | {"state": "interrupted"})
     file = run.folder / "detections.csv"
     header, *lines = file.read_text().splitlines(keepends=True)
     unfinished = lines[0].replace("recorded", "other")
@@ -99,9 +100,25 @@ def test_a_table_in_parts_keeps_each_row_with_its_frame(run, monkeypatch):
     pd.testing.assert_frame_equal(read_run(run.folder).detections, expected)
 
 
-@pytest.mark.parametrize(("old", "new"), [(",true,", ",,"), ("score", "x"), (",person,", ",")])
+@pytest.mark.parametrize(
+    ("old", "new"), [(",true,", ",,"), ("score", "x"), (",person,", ","), ("recorded", "0")]
+)
 def test_a_table_that_was_edited_is_refused(run, old, new):
     file = run.folder / "detections.csv"
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match="not as mufora wrote it"):
         read_run(run.folder)
+
+
+@pytest.mark.parametrize("name", ["frames", "detections", "labels"])
+@pytest.mark.parametrize("lines", [1, 5, 5.5])
+def test_a_finished_run_with_a_cut_table_is_refused(run, name, lines):
+    file = run.folder / f"{name}.csv"
+    kept = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(kept[: int(lines)]) + kept[5][: int(40 * (lines % 1))])
+    with pytest.raises(InputError, match=rf"{name}\.csv: not as mufora wrote it"):
+        read_run(run.folder)
+
+
+def test_names_that_differ_by_a_line_break_stay_apart():
+    assert len({guarded(f"a{between}b") for between in " \n\r\0"}) == 4

@@ -13,6 +13,7 @@ import mufora
 from mufora.evaluate.ball import entropy, inlier_ratio
 from mufora.frames import Frame
 from mufora.sources.ball_labels import BallLabels
+from mufora.sources.paper import sample
 
 
 def test_protocol_fills_the_fog_cells_with_windows_that_the_real_logs_confirm(data, yolo, tmp_path):
@@ -98,3 +99,9 @@ def test_inlier_ratio_is_the_share_of_beams_that_reach_the_ball(share):
     ) + rng.normal(0, 0.005, (3, 800))
     xyz[:, int(share * 800) :] *= 0.4
     assert inlier_ratio(xyz, centre + 0.05) == pytest.approx(share, abs=0.02)
+
+
+def test_the_halls_fog_has_a_window_at_each_level():
+    windows = sample(source(sequence="fog_10m"))[1]["windows"]
+    chosen = {w["level_m"]: w["visibility_m"] for w in windows if w["chosen"]}
+    assert chosen == pytest.approx({10: 10, 30: 30, 100: 100}, rel=0.05)

@@ -1,5 +1,8 @@
+import io
+
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -10,7 +13,7 @@ from mufora.frames.poses import pose
 from mufora.frames.transforms import Transforms
 from mufora.messages import cdr
 from mufora.messages.clouds import read_cloud, with_layout, write_cloud
-from mufora.messages.images import checked_image, read_image
+from mufora.messages.images import checked_image, read_image, with_pixels
 from mufora.messages.transforms import add_message, write_transforms
 from mufora.messages.weather import read_reading, write_reading
 
@@ -113,3 +116,28 @@ def test_checking_a_jpeg_fails_where_reading_it_does(kept):
         assert isinstance(view.pixels, Undecoded)
         assert view.size == (70, 45)
         assert np.array_equal(view.image, expected)
+
+
+def jpeg_message(change=lambda content: content, orientation=1):
+    image = np.random.default_rng(0).integers(256, size=(90, 140, 3), dtype=np.uint8)
+    content, exif = io.BytesIO(), PIL.Image.Exif()
+    exif[0x112] = orientation
+    PIL.Image.fromarray(image).save(content, "JPEG", exif=exif)
+    data = np.frombuffer(change(content.getvalue()), np.uint8)
+    return cdr.new(cdr.COMPRESSED_IMAGE, cdr.header(0), "jpeg", data)
+
+
+@pytest.mark.parametrize("read", [read_image, checked_image])
+def test_a_jpeg_with_a_hole_is_broken_and_one_with_padding_is_not(read):
+    with pytest.raises(InputError, match="broken"):
+        read(jpeg_message(lambda content: content[:3000] + content[4400:]))
+    padded = jpeg_message(lambda content: content[:-2] + bytes(40) + content[-2:])
+    assert np.array_equal(View(0, read(padded)).image, read_image(jpeg_message()))
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_a_messages_exif_data_is_kept_and_turns_nothing(orientation):
+    message = jpeg_message(orientation=orientation)
+    assert np.array_equal(read_image(message), read_image(jpeg_message()))
+    changed = with_pixels(message, read_image(message) // 2)
+    assert PIL.Image.open(io.BytesIO(changed.data)).getexif()[0x112] == orientation

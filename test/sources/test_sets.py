@@ -9,7 +9,7 @@ from support import hall_frame, left, source
 from mufora.errors import InputError
 from mufora.frames.arrays import transform
 from mufora.frames.floor import fit_floor
-from mufora.frames.images import decode_image
+from mufora.frames.images import decode_pixels
 
 
 def test_kitti_object_labels_agree_with_its_calibration(data):
@@ -77,7 +77,7 @@ def test_an_image_whose_header_lies_is_refused_unread():
     png[16:24] = struct.pack(">II", 9000, 9000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     with pytest.raises(InputError, match="50 megapixels"):
-        decode_image(bytes(png), "bomb.png")
+        decode_pixels(bytes(png), "bomb.png")
 
 
 def test_hall_is_the_papers_matrix_and_always_the_same():

@@ -126,7 +126,7 @@ def _sky(image: Image, sampled: Array) -> Array:
     smooth = (cv2.morphologyEx(red, cv2.MORPH_GRADIENT, patch) < 16).astype(np.uint8)
     like_sky &= (red > 0.9 * blue) | (cv2.dilate(smooth, patch, iterations=2) > 0)
     black = cv2.max(cv2.max(blue, green), red) < _BLACK
-    if black[: len(black) // 3].mean() > 0.7:
+    if black[: max(len(black) // 3, 1)].mean() > 0.7:
         like_sky = black
     returns = cv2.dilate(sampled.astype(np.uint8), np.ones((3, 7), np.uint8))
     above = np.maximum.accumulate(returns, axis=0) == 0

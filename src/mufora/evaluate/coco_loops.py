@@ -13,20 +13,20 @@ _RECALLS = np.linspace(0, 1, 101)
 
 @njit(cache=True, nogil=True)
 def match_boxes(
-    found: Array, labels: Array, is_crowd: Array, spans: Array, ious: Array, areas: Array
+    found: tuple[Array, Array], labels: tuple[Array, Array, Array], spans: Array, ious: Array
 ) -> Array:
-    """Return what each detection is at each IoU, among the objects whose area is within `areas`.
+    """Return what each detection is at each IoU.
 
     Each row of `spans` has the start and stop of one image's detections of one class, best first,
     and then of its labels.
     """
-    outcomes = np.full((len(ious), len(found)), IGNORED, np.int8)
-    is_ignored, is_taken = is_crowd | _is_outside(labels, areas), np.zeros(len(labels), np.int64)
-    is_other_size, overlaps = _is_outside(found, areas), np.empty(len(labels))
+    (boxes, is_other_size), (truths, is_crowd, is_ignored) = found, labels
+    outcomes = np.full((len(ious), len(boxes)), IGNORED, np.int8)
+    is_taken, overlaps = np.zeros(len(truths), np.int64), np.empty(len(truths))
     for start, stop, first, end in spans:
         for d in range(start, min(stop, start + _MOST_DETECTIONS)):
             for g in range(first, end):
-                overlaps[g] = _overlap(found, d, labels, g, is_crowd[g])
+                overlaps[g] = _overlap(boxes, d, truths, g, is_crowd[g])
             for t, least in enumerate(ious):
                 best = -1
                 for g in range(first, end):
@@ -44,13 +44,6 @@ def match_boxes(
                 elif not is_other_size[d]:
                     outcomes[t, d] = MISSED
     return outcomes
-
-
-@njit(cache=True)
-def _is_outside(boxes: Array, areas: Array) -> Array:
-    area = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-    is_outside: Array = (area < areas[0]) | (area > areas[1])
-    return is_outside
 
 
 @njit(cache=True, inline="always")

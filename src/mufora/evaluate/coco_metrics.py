@@ -24,15 +24,15 @@ _IOUS = np.array([0.25, *np.linspace(0.5, 0.95, 10)])
 _NEEDED = ["row", "counts", *BOX]
 
 
-def scaled_boxes(boxes: pd.DataFrame, frames: pd.DataFrame) -> np.ndarray:
+def scaled_area(boxes: pd.DataFrame, frames: pd.DataFrame) -> Array:
     long_side = frames[["width", "height"]].max(axis=1).fillna(640).loc[boxes.row].to_numpy()
-    return np.ascontiguousarray(boxes[BOX].to_numpy() * (640 / long_side)[:, None])
+    return np.asarray(area(boxes[BOX].to_numpy()) * 640**2 / long_side**2)
 
 
 def size_class(boxes: pd.DataFrame, frames: pd.DataFrame) -> Array:
     """Return each one's place in `SIZES`."""
     edges = [high for _, high in list(SIZES.values())[1:-1]]
-    return 1 + np.searchsorted(edges, area(scaled_boxes(boxes, frames)))
+    return 1 + np.searchsorted(edges, scaled_area(boxes, frames))
 
 
 def boxed_frames(trials: Trials) -> pd.DataFrame:
@@ -72,20 +72,22 @@ def _precisions(
         labels.sort_values("row", kind="stable"),
         np.argsort(found.row.to_numpy(), kind="stable"),
     )
-    boxes, is_crowd = scaled_boxes(labels, frames), (labels.counts == 0).to_numpy(copy=True)
+    truths, is_crowd = np.array(labels[BOX], order="C"), np.array(labels.counts == 0)
+    areas = scaled_area(found, frames)[by_image], scaled_area(labels, frames)
     rows = found.row.to_numpy()[by_image]
     images = np.unique(rows)
     spans = np.column_stack(
         [np.searchsorted(own, images + end) for own in (rows, labels.row) for end in (0, 1)]
     )
-    found_boxes, best_first = scaled_boxes(found, frames)[by_image], np.argsort(by_image)
+    boxes, best_first = np.array(found[BOX].to_numpy()[by_image], order="C"), np.argsort(by_image)
     places = found.groupby(group.loc[found.row].to_numpy()).indices
     counts = np.arange(3) != coco.IGNORED
     for size in SIZES if sizes else ["all"]:
-        least, most = areas = np.array(SIZES[size], float)
-        outcomes = coco.match_boxes(found_boxes, boxes, is_crowd, spans, _IOUS, areas)
-        is_target = ~is_crowd & (area(boxes) >= least) & (area(boxes) <= most)
-        for index, targets in group.loc[labels.row[is_target]].value_counts().items():
+        least, most = SIZES[size]
+        is_other, is_ignored = ((own < least) | (own > most) for own in areas)
+        is_ignored |= is_crowd
+        outcomes = coco.match_boxes((boxes, is_other), (truths, is_crowd, is_ignored), spans, _IOUS)
+        for index, targets in group.loc[labels.row[~is_ignored]].value_counts().items():
             own = outcomes.take(best_first[places.get(index, [])], axis=1)
             at = [coco.precision_at_recalls(o == coco.HIT, o, counts, targets) for o in own]
             yield index, size, at

@@ -46,7 +46,11 @@ def read_parts(path: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
                 if not (batches := list(islice(reader, _PART_BATCHES))):
                     return
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{path}: not as mufora wrote it ({error}); restore it") from error
+        raise changed_table(path, error) from error
+
+
+def changed_table(path: Path, sign: object) -> InputError:
+    return InputError(f"{path}: not as mufora wrote it ({sign}); restore it")
 
 
 def _as_frame(table: Any) -> pd.DataFrame:

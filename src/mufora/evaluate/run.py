@@ -1,7 +1,7 @@
 """Reads a run folder of any format, finished or not."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ import pandas as pd
 from mufora.errors import InputError
 from mufora.evaluate import format_1
 from mufora.evaluate.conditions import group_conditions
-from mufora.evaluate.csv_files import read_parts, read_table, write_table
+from mufora.evaluate.csv_files import changed_table, read_parts, read_table, write_table
 from mufora.evaluate.run_writer import write_info
 from mufora.evaluate.tables import (
     BOX,
@@ -131,6 +131,7 @@ class Run:
         """Write a whole run folder of its own, in the current format."""
         require_new(folder)
         info = self.info | {"format_version": FORMAT_VERSION, "judged_from": str(self.folder)}
+        info["rows"] = {name: len(getattr(self, name)) for name in TABLES}
         with atomic(folder) as partial:
             for name, columns in TABLES.items():
                 table = getattr(self, name)
@@ -165,17 +166,38 @@ def read_run(folder: Path) -> Run:
         }
     else:
         parts = {name: read_parts(folder / f"{name}.csv", TABLES[name]) for name in TABLES}
+    is_complete = info["state"] == "complete"
+    if is_complete:  # Format 1 counted only its frames.
+        for name, count in info.get("rows", {"frames": info["counts"]["frames"]}).items():
+            parts[name] = _counted(parts[name], count, folder / f"{name}.csv")
     frames, conditions = group_conditions(pd.concat(parts["frames"], ignore_index=True))
     rows = frames[KEY].assign(row=frames.index)
+
+    def with_rows(name: str) -> Iterator[pd.DataFrame]:
+        for part in parts[name]:
+            joined = _with_rows(part, rows)
+            if is_complete and len(joined) < len(part):
+                raise changed_table(folder / f"{name}.csv", "some rows are of no frame")
+            yield joined
+
     found, labels = (
-        pd.concat((_with_rows(part, rows) for part in parts[name]), ignore_index=True)
-        for name in ("detections", "labels")
+        pd.concat(with_rows(name), ignore_index=True) for name in ("detections", "labels")
     )
     # There, `sensor` is the one that was measured.
     sensors = pd.concat(parts["sensors"]).merge(
         rows.drop(columns="sensor").drop_duplicates(KEY[:-1])
     )
     return Run(folder, info, frames, conditions, found, labels, sensors)
+
+
+def _counted(parts: Iterable[pd.DataFrame], count: int, path: Path) -> Iterator[pd.DataFrame]:
+    """A table that was cut or filtered would give wrong figures, and a baseline too easy a gate."""
+    total = 0
+    for part in parts:
+        total += len(part)
+        yield part
+    if total != count:
+        raise changed_table(path, f"{total} rows in place of {count}")
 
 
 def _with_rows(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

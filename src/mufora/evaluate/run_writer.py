@@ -102,6 +102,7 @@ class RunWriter:
             "state": "running",
         }
         self._counts: Counter[str] = Counter()
+        self._rows = dict.fromkeys(TABLES, 0)
         if earlier is None:
             require_new(folder, but=BEFORE_ROWS)
             folder.mkdir(parents=True, exist_ok=True)
@@ -135,6 +136,7 @@ class RunWriter:
                     self._counts[cells[TABLES[table].index("status")]] += 1
                 elif kept and key not in finished:
                     break
+                self._rows[table] += bool(kept)
                 kept += len(line)
         self._files[table].truncate(kept)
         if not kept:
@@ -149,6 +151,7 @@ class RunWriter:
         if rows.key not in self.done:
             for table in TABLES:
                 self._append(table, rows.lines[table])
+                self._rows[table] += rows.lines[table].count("\n")
             self._counts[rows.status] += 1
             self.info["inferences"] += rows.inferences
             self.note(*rows.problems)
@@ -171,7 +174,8 @@ class RunWriter:
                 listed.append(problem)
 
     def save(self, **info: Any) -> None:
-        self.info |= info | {"counts": {"frames": self._counts.total(), **self._counts}}
+        counts = {"frames": self._counts.total(), **self._counts}
+        self.info |= info | {"counts": counts, "rows": dict(self._rows)}
         write_info(self.folder, self.info)
 
     @contextmanager

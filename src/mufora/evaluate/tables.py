@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
@@ -46,14 +45,15 @@ TEXTS = {
 }
 FLAGS = {"synthetic", "stamped", "matched"}
 _FORMULA = ("=", "+", "-", "@", "\t", "'")
-_LINE_BREAK = re.compile(r"[\r\n\0]")
+_LINE_BREAKS = str.maketrans("\r\n\0", "␍␊␀")
+"""Spaces would give two names one key."""
 
 Key = tuple[str, ...]
 
 
 def guarded(text: str) -> str:
     """Keep a spreadsheet from running a name as a formula, and keep a row on one line."""
-    text = _LINE_BREAK.sub(" ", text)
+    text = text.translate(_LINE_BREAKS)
     return "'" + text if text.lstrip(" ").startswith(_FORMULA) else text
 
 

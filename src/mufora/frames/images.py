@@ -1,6 +1,7 @@
 """Image files."""
 
 import io
+import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 import PIL.Image
+import simplejpeg
 
 from mufora.errors import InputError
 from mufora.files import read_bytes
@@ -18,7 +20,7 @@ from mufora.frames.bit_depth import narrowed
 
 ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
 _ORIENTATION = 0x112
-_AS_STORED = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+_LOST_DATA = re.compile("premature end|bad Huffman code|instead of RST", re.IGNORECASE)
 _open = PIL.Image.open  # Ultralytics replaces it with one that installs packages.
 getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # We name broken files ourselves.
 
@@ -30,28 +32,54 @@ def open_header(content: bytes) -> Any:
         return _open(io.BytesIO(content))
 
 
-def decode_image(content: bytes, origin: object, bits: int = 16) -> Image:
-    """`bits` is how many of a 16-bit image's are used."""
-    return narrowed(decode_pixels(content, origin), bits, origin)
+def decode_pixels(
+    content: bytes, origin: object, upright: bool = True, thumbnail: bool = False
+) -> Array:
+    """Return them as BGR, in the depth in which they are stored. `upright` heeds EXIF.
 
-
-def decode_pixels(content: bytes, origin: object, flags: int = _AS_STORED) -> Array:
-    """Return them upright, and by default as BGR in the depth in which they are stored."""
+    A `thumbnail` may be smaller and grey, which is enough to see that the file is sound.
+    """
     try:
         header = open_header(content)
         if header.width * header.height > MAX_PIXELS:
             raise PIL.Image.DecompressionBombError
         header.verify()  # Else libpng prints its own complaint.
+        image = _jpeg(content, thumbnail) if header.format == "JPEG" else None
     except PIL.Image.DecompressionBombError:
         limit = MAX_PIXELS // 10**6
         raise InputError(f"{origin}: more than {limit} megapixels; scale it down") from None
     except (OSError, SyntaxError, ValueError, IndexError):
         image = None
     else:
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+        if image is None or header.mode == "CMYK" or (upright and _orientation(header) != 1):
+            turning = 0 if upright else cv2.IMREAD_IGNORE_ORIENTATION
+            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | turning
+            image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if image is None:
         raise InputError(f"{origin}: broken or cut-off image; copy it again or remove it")
     return image
+
+
+def _jpeg(content: bytes, thumbnail: bool) -> Array | None:
+    """OpenCV would fill in what is lost. None for a harmless quirk, which only OpenCV reads."""
+    small = (
+        {"colorspace": "GRAY", "min_width": 1, "min_height": 1}
+        if thumbnail
+        else {"colorspace": "BGR"}
+    )
+    try:
+        return np.asarray(simplejpeg.decode_jpeg(content, **small))
+    except ValueError as error:
+        if _LOST_DATA.search(str(error)):
+            raise
+        return None
+
+
+def _orientation(header: Any) -> int:
+    has_exif = "exif" in header.info  # Else Pillow would decode a PNG to look for it.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return header.getexif().get(_ORIENTATION, 1) if has_exif else 1
 
 
 def read_pixels(path: Path) -> Array:
@@ -91,7 +119,6 @@ def layout_of(path: Path) -> Layout:
     try:
         with warnings.catch_warnings(), _open(path) as header:
             warnings.simplefilter("ignore")
-            has_exif = "exif" in header.info  # Else Pillow would decode a PNG to look for it.
-            return Layout(header.size, header.getexif().get(_ORIENTATION, 1) if has_exif else 1)
+            return Layout(header.size, _orientation(header))
     except (OSError, ValueError, PIL.Image.DecompressionBombError):
         return Layout((0, 0))

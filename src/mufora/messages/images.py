@@ -57,7 +57,8 @@ def stored_pixels(message: Any) -> Array:
     require_readable(message)
     if message.__msgtype__ == cdr.IMAGE:
         return encodings.stored_pixels(message)
-    return decode_pixels(message.data.tobytes(), _COMPRESSED)
+    # A camera's info describes its pixels as they are stored, whatever their EXIF data says.
+    return decode_pixels(message.data.tobytes(), _COMPRESSED, upright=False)
 
 
 def read_image(message: Any, bits: int = 16) -> Image:
@@ -74,12 +75,12 @@ def read_image(message: Any, bits: int = 16) -> Image:
 
 
 def checked_image(message: Any, bits: int = 16) -> Image | Undecoded:
-    """Fail where `read_image` would. For a JPEG, a thumbnail shows that in a third of the time."""
+    """Fail where `read_image` would. For a JPEG, a thumbnail shows that in half the time."""
     if message.__msgtype__ == cdr.COMPRESSED_IMAGE and message.data[:2].tobytes() == _JPEG_START:
         content = message.data.tobytes()
-        decode_pixels(content, _COMPRESSED, cv2.IMREAD_REDUCED_GRAYSCALE_8)
+        decode_pixels(content, _COMPRESSED, upright=False, thumbnail=True)
         header = open_header(content)
-        if header.mode == "RGB" and "exif" not in header.info:  # Which may turn it.
+        if header.mode == "RGB":
             return Undecoded(header.size, partial(read_image, message, bits))
     return read_image(message, bits)
 
@@ -116,7 +117,8 @@ def _compressed_like(message: Any, pixels: Array, bits: int) -> Array:
     # With the camera's own tables, since they decide how much of a faint object survives.
     picture = Pillow.fromarray(pixels if pixels.ndim == 2 else encodings.from_bgr(pixels, "rgb8"))
     content = io.BytesIO()
-    picture.save(content, "JPEG", qtables=before.quantization, subsampling=get_sampling(before))
+    kept = {"qtables": before.quantization, "exif": before.info.get("exif", b"")}
+    picture.save(content, "JPEG", subsampling=get_sampling(before), **kept)
     return np.frombuffer(content.getvalue(), np.uint8)
 
 

@@ -220,8 +220,8 @@ def write_comparison(runs: list[Run], folder: Path) -> pd.DataFrame:
     for run, table in zip(runs[1:], tables, strict=True):
         if table.empty:
             raise InputError(
-                f"{run.folder}: has no frame in common with {runs[0].folder}; "
-                "compare runs of one source"
+                f"{run.folder}: has no frame in common with {runs[0].folder}, or only one of them "
+                "has its labels; compare runs of one source with the same labels"
             )
         table.insert(0, "run", str(run.folder))
     changes = with_verdicts(pd.concat(tables, ignore_index=True).fillna({"condition": "all"}))

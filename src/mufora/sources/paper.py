@@ -98,11 +98,11 @@ def _windows(sequence: Sequence, level_m: int) -> list[tuple[Window, Array]]:
     stamps_ns, (read_ns, values) = sequence.stamps_ns, _visibility(sequence)
     if not len(values):
         return []
-    # The hall's ramp is exact and brief, so it has no fluctuation to average out.
-    length_ns = 0 if sequence.conditions.synthetic else WINDOW_NS
+    length_ns, since_ns = WINDOW_NS, read_ns[values.argmin()]
+    if sequence.conditions.synthetic:  # The hall's fog is exact and even, also while it thickens.
+        length_ns, since_ns = 0, read_ns[0]
     first = np.flatnonzero(
-        (stamps_ns >= read_ns[values.argmin()])
-        & (stamps_ns + length_ns <= min(stamps_ns[-1], read_ns[-1]))
+        (stamps_ns >= since_ns) & (stamps_ns + length_ns <= min(stamps_ns[-1], read_ns[-1]))
     )
     last = np.searchsorted(stamps_ns, stamps_ns[first] + length_ns)
     start, stop = (
