@@ -3,7 +3,6 @@
 import shutil
 from contextlib import closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from mufora.evaluate.run_writer import write_info
 from mufora.files import REFERENCE, STACK_LOG, new_run_folder, require_new
 from mufora.pipeline.variants import weathers
 from mufora.report.analysis import Analysis
+from mufora.report.preload import preload_report
 from mufora.report.sentences import reference_note
 from mufora.ros.graph import Graph
 from mufora.ros.supervisor import run_graph
@@ -41,7 +41,7 @@ def run_check(scenario: Scenario) -> tuple[str, int]:
         require_judgeable(scenario, source)
         control_s = scenario.forget_within_s if scenario.control else -1.0
         with closing(Graph(scenario.options, report=False, control_s=control_s)) as graph:
-            code = run_graph(graph, meanwhile=_import_report)
+            code = run_graph(graph, meanwhile=preload_report)
     except ReportedError as error:
         code, reference, source = error.exit_code, {}, None
     finally:
@@ -55,11 +55,6 @@ def run_check(scenario: Scenario) -> tuple[str, int]:
         if not code:
             raise
         return "", code  # The disk is full, as a node has said.
-
-
-def _import_report() -> None:
-    for name in ("mufora.report.build", "matplotlib.backends.backend_pdf"):
-        import_module(name)
 
 
 def _judged(

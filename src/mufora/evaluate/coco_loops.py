@@ -9,9 +9,24 @@ MISSED, HIT, IGNORED = range(3)
 """What a detection is, at one threshold and among the objects of one size."""
 _MOST_DETECTIONS = 100
 _RECALLS = np.linspace(0, 1, 101)
+_BOXES, _FLAGS = "f8[:, ::1], b1[::1]", "b1[::1]"
+"""With their types stated, the loops are ready once this file is imported."""
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, inline="always")
+def _overlap(found: Array, d: int, labels: Array, g: int, is_crowd: bool) -> float:
+    """Of a crowd, only the detection's own area counts."""
+    width = min(found[d, 2], labels[g, 2]) - max(found[d, 0], labels[g, 0])
+    height = min(found[d, 3], labels[g, 3]) - max(found[d, 1], labels[g, 1])
+    if not (width > 0 and height > 0):
+        return 0.0
+    own = (found[d, 2] - found[d, 0]) * (found[d, 3] - found[d, 1])
+    other = (labels[g, 2] - labels[g, 0]) * (labels[g, 3] - labels[g, 1])
+    shared: float = width * height
+    return float(shared / (own if is_crowd else own + other - shared))
+
+
+@njit(f"(Tuple(({_BOXES})), Tuple(({_BOXES}, {_FLAGS})), i8[:, :], f8[:])", cache=True)
 def match_boxes(
     found: tuple[Array, Array], labels: tuple[Array, Array, Array], spans: Array, ious: Array
 ) -> Array:
@@ -46,20 +61,7 @@ def match_boxes(
     return outcomes
 
 
-@njit(cache=True, inline="always")
-def _overlap(found: Array, d: int, labels: Array, g: int, is_crowd: bool) -> float:
-    """Of a crowd, only the detection's own area counts."""
-    width = min(found[d, 2], labels[g, 2]) - max(found[d, 0], labels[g, 0])
-    height = min(found[d, 3], labels[g, 3]) - max(found[d, 1], labels[g, 1])
-    if not (width > 0 and height > 0):
-        return 0.0
-    own = (found[d, 2] - found[d, 0]) * (found[d, 3] - found[d, 1])
-    other = (labels[g, 2] - labels[g, 0]) * (labels[g, 3] - labels[g, 1])
-    shared: float = width * height
-    return float(shared / (own if is_crowd else own + other - shared))
-
-
-@njit(cache=True, nogil=True)
+@njit([f"({_FLAGS}, {group}[::1], {_FLAGS}, i8)" for group in ("i1", "u4")], cache=True)
 def precision_at_recalls(is_hit: Array, group: Array, is_chosen: Array, targets: int) -> float:
     """Return the 101-point average precision of the chosen groups' detections, best first."""
     ranks, hits, seen = np.empty(len(is_hit) + 1, np.int32), 0, 0

@@ -21,6 +21,7 @@ from mufora.messages.answers import AnsweredFrame, Parts, from_parts
 from mufora.options import DetectorOptions, Options, OutputOptions, ScoringOptions
 from mufora.playback.outcomes import NoTransformError, outcomes_of
 from mufora.playback.results import Result
+from mufora.report.preload import preload_report
 from mufora.ros import graph
 from mufora.ros.answers import Answers
 from mufora.ros.live_weather import LiveWeather
@@ -45,6 +46,8 @@ class Metrics(Node):
     def start(self) -> None:
         options = self._options = self.options(Options, *_PARAMETERS)
         self._reports = self.parameter("report", True, "write the report at the end")
+        if self._reports:  # After a signal, there is no time for that.
+            preload_report()
         self._folder = new_run_folder(options.output.out)
         require_new(self._folder, but=BEFORE_ROWS)
         self._writer: RunWriter | None = None
@@ -204,7 +207,7 @@ class Metrics(Node):
                 f"Saved in {self._folder}; `mufora report {self._folder}` completes its report.",
                 flush=True,
             )
-        # Only now, since they are slow to import.
+        # Only here, as a run of `check` or `limit` does without them.
         from mufora.batch.pictures import save_worst
         from mufora.evaluate.run import read_run
         from mufora.report.analysis import Analysis
