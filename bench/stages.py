@@ -62,23 +62,7 @@ def main() -> None:
             f"fusion, {count} points",
             side_by_side({"mufora": partial(fuse, dense, "left", boxes), **peer}, 5),
         )
-    estimate, bare = (
-        DepthEstimator(),
-        replace(frame, views={n: replace(v, depth_m=None) for n, v in frame.views.items()}),
-    )
-    for medium in (
-        Medium(30),
-        Medium(30, patchiness=0.3),
-        Medium(rain_mmh=20),
-        Medium(rain_mmh=100),
-        Medium(snow_mmh=2.5),
-    ):
-        weather = Weather.steady(medium)
-        calls = {
-            "depth known": lambda w=weather: add_weather(estimate(frame), w),
-            "with depth from LiDAR": lambda w=weather: add_weather(estimate(bare), w),
-        }
-        show(f"stereo pair and two clouds, {medium}", side_by_side(calls, 15))
+    estimate, weather = DepthEstimator(), Weather.steady(Medium(30))
     cloud = frame.scans["lidar1"].cloud
     rainy = weather_scan(
         replace(frame.scans["lidar1"], cloud=np.concatenate([cloud, cloud[:23_800]])),
@@ -91,7 +75,7 @@ def main() -> None:
             {"mufora": partial(find_clutter, rainy), "DROR on a k-d tree": partial(_dror, rainy)}, 9
         ),
     )
-    foggy = add_weather(estimate(frame), Weather.steady(Medium(30)))
+    foggy = add_weather(estimate(frame), weather)
     for size in ((640, 360), (1920, 1080)):
         images = cycle([cv2.resize(foggy.views["left"].image, size)])
         show(
