@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 from timing import mufora, python
 
+from mufora.evaluate.run_writer import write_info
+from mufora.files import read_json
+
 _READING = """
 import sys, pandas
 tables = [pandas.read_csv(f"{sys.argv[1]}/{n}.csv") for n in ("frames", "detections", "labels")]
@@ -19,8 +22,8 @@ _SEQUENCE_FRAMES, _OBJECT_FRAMES, _PERIOD_NS = 1000, 20, 10**8
 def lengthen(short: Path, folder: Path, frames: int, detections: int) -> None:
     """Repeat a run's frames as drives. Scores vary, and faint boxes fill up the detections."""
     folder.mkdir()
-    for name in ("run.json", "sensors.csv"):
-        shutil.copy(short / name, folder)
+    shutil.copy(short / "sensors.csv", folder)
+    info = read_json(short / "run.json")
     tables = {
         name: pd.read_csv(short / f"{name}.csv", dtype=str, keep_default_na=False)
         for name in ("frames", "detections", "labels")
@@ -48,7 +51,9 @@ def lengthen(short: Path, folder: Path, frames: int, detections: int) -> None:
             long = pd.concat([long, more]).sort_values(["number", "variant"], kind="stable")
             long["score"] = (long.score.astype(float) * rng.uniform(0.98, 1, len(long))).round(5)
         long.assign(frame=long.stamp_ns)[table.columns].to_csv(folder / f"{name}.csv", index=False)
-        print(f"{len(long)} rows of {name}")
+        info["rows"][name] = len(long)
+    write_info(folder, info)
+    print(info["rows"])
 
 
 def main() -> None:

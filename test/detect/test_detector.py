@@ -1,4 +1,5 @@
 import os
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -177,3 +178,6 @@ def test_streams_give_the_same_detections_and_make_their_first_call_alone(tiny):
         assert np.array_equal(ours.score, alone.score)
         assert np.array_equal(ours.xyxy, alone.xyxy)
     assert detector._engine._idle.qsize() == 2
+    with patch.object(detector._engine, "_threads", wraps=detector._engine._threads) as threads:
+        detector(images[:2])  # Of two sizes, and still at once.
+    assert threads.map.call_count == 1

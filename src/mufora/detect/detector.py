@@ -81,13 +81,14 @@ class Detector:
     def __call__(self, images: list[Image]) -> list[Detections]:
         if self._engine.spec.grey:
             images = [cv2.merge([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)] * 3) for image in images]
-        by_size = defaultdict(list)
-        for position, image in enumerate(images):
-            by_size[image.shape[:2]].append(position)
+        batches = defaultdict(list)
+        for position, image in enumerate(images):  # A GPU's batch has one size.
+            batches[None if self._engine.device == "cpu" else image.shape].append(position)
         found = {}
-        for (height, width), positions in by_size.items():
+        for positions in batches.values():
             outputs = self._engine([images[position] for position in positions])
             for position, output in zip(positions, outputs, strict=True):
+                height, width = images[position].shape[:2]
                 found[position] = self._engine.spec.read(output, height, width, self._min_score)
         return [found[position] for position in range(len(images))]
 
